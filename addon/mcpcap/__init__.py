@@ -1,0 +1,1 @@
+"""Caps oversized MCP tool results in flight."""

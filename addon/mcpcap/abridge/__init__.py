@@ -1,0 +1,1 @@
+"""A stream of JSON in, a small valid result out. No I/O."""

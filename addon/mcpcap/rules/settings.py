@@ -1,0 +1,36 @@
+"""What the rules come to, for one call and for the store."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# Below this there is no room for a marker in both copies of a result.
+MIN_CAP = 1024
+
+type Retrieval = Literal["tool", "file", "off"]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """The settings in force for one call. Field names are the keys of a rules file, and None is `off`."""
+
+    max_tool_result_bytes: int | None = 128 * 1024
+    max_error_bytes: int | None = None
+    cut_to: int | None = None
+    head_ratio: float = 0.75
+    max_media_bytes: int | None = 5 * 1024**2
+    notable_lines: bool = True
+    retrieval: Retrieval = "tool"
+    write_guard: bool = True
+    dry_run: bool = False
+    hint: str | None = None
+
+    @property
+    def cuts(self) -> bool:
+        """Whether an oversized result is really changed."""
+        return self.max_tool_result_bytes is not None and not self.dry_run
+
+
+@dataclass(frozen=True, slots=True)
+class StoreLimits:
+    ttl: float = 24 * 3600
+    max_bytes: int = 2 * 1024**3

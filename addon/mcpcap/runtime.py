@@ -1,0 +1,39 @@
+"""What one mcpcap process owns, whatever its transport: the rules, the store, the reader and the statistics."""
+
+from pathlib import Path
+
+from mcpcap.rules.watch import RulesWatcher
+from mcpcap.store.reader import Reader
+from mcpcap.store.stats import Stats
+from mcpcap.store.store import Store
+
+DEFAULT_CONFDIR = "~/.mitmproxy"
+# Changes to the rules are promised within two seconds.
+TICK_SECONDS = 0.5
+
+
+def rules_path(given: str | None, confdir: str = DEFAULT_CONFDIR) -> Path:
+    return Path(given or Path(confdir, "mcpcap", "rules.yaml")).expanduser().absolute()
+
+
+def store_path(given: str | None, confdir: str = DEFAULT_CONFDIR) -> Path:
+    return Path(given or Path(confdir, "mcpcap", "store")).expanduser().absolute()
+
+
+class Runtime:
+    def __init__(self, rules_file: Path, store_folder: Path) -> None:
+        """Raises RulesError if the rules are bad."""
+        self.watcher = RulesWatcher(rules_file)
+        self.store = Store(store_folder, lambda: self.watcher.rules.store)
+        self.reader = Reader(self.store)
+        self.stats = Stats(store_folder)
+
+    def tick(self) -> None:
+        """Housekeeping, for a background thread to call every TICK_SECONDS."""
+        self.watcher.poll()
+        self.store.tick()
+        self.stats.tick()
+
+    def close(self) -> None:
+        self.reader.close()
+        self.stats.close()
