@@ -1,0 +1,30 @@
+"""What the rules files say, merged key by key. Each value remembers where it was written."""
+
+from typing import Any, NamedTuple
+
+from mcpcap.rules.address import Address
+
+
+class Written(NamedTuple):
+    value: Any
+    place: str
+
+
+type Layer = dict[str, Written]
+
+
+class ServerLayers(NamedTuple):
+    place: str
+    own: Layer
+    tools: dict[str, Layer]
+
+
+class Layers(NamedTuple):
+    defaults: Layer
+    servers: dict[Address | str, ServerLayers]
+    clients: dict[str, Layer]
+    store: Layer
+
+
+def values(layer: Layer) -> dict[str, Any]:
+    return {key: written.value for key, written in layer.items()}

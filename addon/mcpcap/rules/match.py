@@ -1,0 +1,132 @@
+"""Which settings apply: the defaults, then one server, then one of its tools, then the client's ceilings.
+
+Nothing is cached under a name that came over the network, so the rules alone bound the memory that this takes.
+"""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from mcpcap.rules.address import STDIO, Address, is_glob, normal_host, segments
+from mcpcap.rules.layers import Layer, Layers, ServerLayers, values
+from mcpcap.rules.settings import Settings, StoreLimits
+
+
+class _Names:
+    """Finds the key for a name: the name itself, else the longest glob, else None."""
+
+    def __init__(self, keys: Mapping[str, object]) -> None:
+        self._keys = keys
+        # Reversed, so that of two equally long globs the one read last wins: the user's over the shipped one.
+        self._globs = sorted(filter(is_glob, reversed(list(keys))), key=len, reverse=True)
+
+    def find(self, name: str | None) -> str | None:
+        if name is None or name in self._keys:
+            return name
+        for glob in self._globs:
+            if fnmatchcase(name, glob):
+                return glob
+        return None
+
+
+class ServerRule:
+    """The rules for one server. `key` is its key under `servers`, or None if it has only the defaults."""
+
+    def __init__(self, key: str | None, server: ServerLayers, layers: Layers, clients: _Names) -> None:
+        self.key = key
+        self.place = server.place
+        self.has_settings = bool(server.own or server.tools)
+        self._server = server
+        self._layers = layers
+        self._tools = _Names(server.tools)
+        self._clients = clients
+        self._settings: dict[tuple[str | None, str | None], Settings] = {}
+
+    def settings(self, tool: str | None = None, client: str | None = None) -> Settings:
+        keys = self._keys(tool, client)
+        if (settings := self._settings.get(keys)) is None:
+            settings = self._settings[keys] = Settings(**values(self._merged(*keys)))
+        return settings
+
+    def every_settings(self) -> list[Settings]:
+        """The server's own, then those of each `tools` entry, without ceilings."""
+        return [self.settings(tool) for tool in (None, *self._server.tools)]
+
+    def written(self, tool: str | None = None, client: str | None = None) -> Layer:
+        """The values behind `settings`, each with its place."""
+        return self._merged(*self._keys(tool, client))
+
+    @property
+    def wholly_off(self) -> bool:
+        return all(settings.max_tool_result_bytes is None for settings in self.every_settings())
+
+    def _keys(self, tool: str | None, client: str | None) -> tuple[str | None, str | None]:
+        return self._tools.find(tool), self._clients.find(client and client.lower())
+
+    def _merged(self, tool_key: str | None, client_key: str | None) -> Layer:
+        merged = self._layers.defaults | self._server.own
+        if tool_key is not None:
+            merged |= self._server.tools[tool_key]
+        if client_key is not None:
+            merged |= _lowered(Settings(**values(merged)), self._layers.clients[client_key])
+        return merged
+
+
+def _lowered(settings: Settings, ceilings: Layer) -> Layer:
+    """The ceilings that are below the settings. None turns on a cap that is off."""
+    if settings.max_tool_result_bytes is None:
+        return {}
+    return {
+        key: ceiling
+        for key, ceiling in ceilings.items()
+        if ceiling.value is not None and (getattr(settings, key) is None or ceiling.value < getattr(settings, key))
+    }
+
+
+class Rules:
+    def __init__(self, layers: Layers) -> None:
+        self.store = StoreLimits(**values(layers.store))
+        self.clients = list(layers.clients)
+        clients = _Names(layers.clients)
+        rules = {key: ServerRule(str(key), server, layers, clients) for key, server in layers.servers.items()}
+        self._unnamed = ServerRule(None, ServerLayers("", {}, {}), layers, clients)
+        self._stdio = {key: rule for key, rule in rules.items() if isinstance(key, str)}
+        self._stdio_names = _Names(self._stdio)
+
+        # Best first. As with names, a tie goes to the one read last.
+        addresses = [(key, rule) for key, rule in reversed(rules.items()) if isinstance(key, Address)]
+        self._addresses = sorted(addresses, key=lambda pair: pair[0].precedence(), reverse=True)
+        self._globs = [pair for pair in self._addresses if is_glob(pair[0].host)]
+        self._hosts: dict[str, list[tuple[Address, ServerRule]]] = {}
+        for address, rule in self._addresses:
+            if not is_glob(address.host):
+                self._hosts.setdefault(address.host, []).append((address, rule))
+
+    def server(self, host: str, port: int, path: str) -> ServerRule:
+        parts = segments(path)
+        for address, rule in self._covering(host, port):
+            if address.holds(parts):
+                return rule
+        return self._unnamed
+
+    def stdio(self, name: str) -> ServerRule:
+        key = self._stdio_names.find(STDIO + name)
+        return self._unnamed if key is None else self._stdio[key]
+
+    def naming(self, host: str, port: int) -> list[ServerRule]:
+        """The rules that apply to some path at this host and port, best first."""
+        reachable: dict[Address, ServerRule] = {}
+        for address, rule in self._covering(host, port):
+            if not any(better.holds(address.path) for better in reachable):
+                reachable[address] = rule
+        return list(reachable.values())
+
+    def decrypts(self, host: str, port: int) -> bool:
+        return any(not rule.wholly_off for rule in self.naming(host, port))
+
+    def host_patterns(self) -> list[str]:
+        """The hosts and globs (`*` and `?`) that are named and not wholly off. IPv6 has no brackets."""
+        return sorted({address.host for address, rule in self._addresses if not rule.wholly_off})
+
+    def _covering(self, host: str, port: int) -> list[tuple[Address, ServerRule]]:
+        host = normal_host(host)
+        return [pair for pair in (*self._hosts.get(host, ()), *self._globs) if pair[0].covers(host, port)]
