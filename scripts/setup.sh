@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# The set-up that the other scripts share. Source it, then call the need_* functions that apply.
+# Everything is installed inside the checkout, and again only when its list of packages changes.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+VENV=$ROOT/.venv
+TOOLS=$ROOT/.tools
+
+say() { echo "mcpcap: $*" >&2; }
+die() { say "$*"; exit 1; }
+
+# On an older Python, pip would quietly install a mitmproxy that is too old.
+python_will_do() { "$1" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 12))' 2>/dev/null; }
+
+find_python() {
+    local candidate pyenv=${PYENV_ROOT:-$HOME/.pyenv}
+    if [ -n "${PYTHON:-}" ]; then
+        python_will_do "$PYTHON" || die "PYTHON=$PYTHON is not a Python 3.12 or later with the venv module."
+        echo "$PYTHON"
+        return
+    fi
+    for candidate in python3 python3.{14,13,12} python "$pyenv"/versions/3.{14,13,12}*/bin/python "$pyenv"/versions/*/bin/python; do
+        if python_will_do "$candidate"; then
+            echo "$candidate"
+            return
+        fi
+    done
+    die "found no Python 3.12 or later with the venv module, on PATH or in pyenv. Install one, or name it: PYTHON=/path/to/python"
+}
+
+# need_python [dev]: puts an environment with mcpcap first on PATH; with `dev`, it also has the test tools.
+need_python() {
+    local extra=${1:-} python
+    local stamp=$VENV/installed-${extra:-base}
+    if ! python_will_do "$VENV/bin/python" || [ "$(cat "$VENV/made-in" 2>/dev/null)" != "$ROOT" ]; then
+        # An environment holds absolute paths, so a checkout that has moved needs a new one.
+        python=$(find_python) || exit
+        say "creating $VENV with $("$python" --version)"
+        "$python" -m venv --clear "$VENV"
+        echo "$ROOT" >"$VENV/made-in"
+    fi
+    if ! cmp -s "$ROOT/pyproject.toml" "$stamp"; then
+        say "installing Python packages"
+        "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$ROOT${extra:+[$extra]}" >&2
+        cp "$ROOT/pyproject.toml" "$stamp"
+        cp "$ROOT/pyproject.toml" "$VENV/installed-base"
+    fi
+    PATH=$VENV/bin:$PATH
+}
+
+# Older versions ignore the proxy variables.
+node_will_do() {
+    command -v npm >/dev/null && node -e '
+        const [major, minor] = process.versions.node.split(".").map(Number);
+        process.exit(major >= 24 || (major === 22 && minor >= 21) ? 0 : 1)' 2>/dev/null
+}
+
+# from_conda_forge NAME PACKAGE: installs a package into .tools/NAME. Fails if there is no micromamba.
+from_conda_forge() {
+    command -v micromamba >/dev/null || return
+    say "installing $2 from conda-forge"
+    micromamba create --yes --quiet --root-prefix "$TOOLS/mamba" --prefix "$TOOLS/$1" --override-channels --channel conda-forge "$2" >&2
+}
+
+# Puts a recent Node on PATH, and the packages of tests/support/package.json in .tools/npm.
+need_node() {
+    local wanted=$ROOT/tests/support/package.json folder=$TOOLS/npm
+    if ! node_will_do; then
+        PATH=$TOOLS/node/bin:$PATH
+        node_will_do || { from_conda_forge node nodejs=24 && hash -r && node_will_do; } ||
+            die "the tests need Node 22.21+ or 24+, with npm. Put it on PATH, or install micromamba, which can fetch it."
+    fi
+    if ! cmp -s "$wanted" "$folder/installed"; then
+        say "installing npm packages"
+        mkdir -p "$folder"
+        cp "$wanted" "$folder/package.json"
+        (cd "$folder" && npm install --loglevel=error --ignore-scripts --no-audit --no-fund --no-update-notifier --no-package-lock >&2)
+        cp "$wanted" "$folder/installed"
+    fi
+}
