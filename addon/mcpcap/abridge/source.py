@@ -1,0 +1,214 @@
+"""Read JSON that arrives in pieces.
+
+Code that reads from a Source is written top-down as a coroutine, which `Feed` suspends whenever the bytes run out.
+No event loop is involved.
+"""
+
+import codecs
+import json
+import re
+import types
+from collections.abc import Callable, Coroutine, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from json.decoder import scanstring  # type: ignore[attr-defined]
+from typing import Any
+
+from mcpcap.abridge.skeleton import Unreadable
+from mcpcap.abridge.tokens import utf8
+
+type Write = Callable[[bytes], object]
+
+# Large enough to make Python's cost per block small, and small enough to stay in the processor's cache.
+BLOCK = 256 * 1024
+# Long values are read in spans that grow from this, so that a short one doesn't pay for a whole block.
+FIRST_SPAN = 4096
+MAX_NUMBER = 64 * 1024
+
+_SPACE = re.compile(rb"[ \t\r\n]*")
+_SCALAR = re.compile(rb"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity")
+_SCALAR_BYTES = re.compile(rb"[-+.\w]*")
+_HIGH_SURROGATE = re.compile(rb"\\u[dD][89abAB]")
+_ESCAPE = len(rb"\u0000")
+
+
+@types.coroutine
+def _next_block() -> Generator[None, bytes, bytes]:
+    return (yield)
+
+
+@dataclass(slots=True, eq=False)
+class _Tap:
+    write: Write
+    offset: int
+
+
+class Source:
+    """A position in a stream of JSON. `Source(data)` is a stream that has all arrived."""
+
+    def __init__(self, data: bytes | None = None) -> None:
+        self.buffer = data or b""
+        self.at = 0
+        self.depth = 0
+        self._base = 0
+        self._ended = data is not None
+        self._taps: list[_Tap] = []
+
+    @property
+    def offset(self) -> int:
+        return self._base + self.at
+
+    def unexpected(self, wanted: str) -> Unreadable:
+        if self._ended and self.at >= len(self.buffer):
+            return Unreadable(f"it is not valid JSON: it breaks off at byte {self.offset:,}")
+        return Unreadable(f"it is not valid JSON: expected {wanted} at byte {self.offset:,}")
+
+    async def need(self, size: int) -> None:
+        """Wait until `size` bytes lie ahead in the buffer, or the stream has ended."""
+        while len(self.buffer) - self.at < size and not self._ended:
+            block = await _next_block()
+            self._ended = not block
+            self._rebuffer(self.buffer[self.at :] + block, self.offset)
+
+    def unread(self, data: bytes) -> None:
+        """Step back over `data`, the bytes last read."""
+        self._rebuffer(data + self.buffer[self.at :], self.offset - len(data))
+
+    def _rebuffer(self, buffer: bytes, base: int) -> None:
+        for tap in self._taps:
+            self._drain(tap)
+        self.buffer, self.at, self._base = buffer, 0, base
+
+    def _drain(self, tap: _Tap) -> None:
+        if tap.offset < self.offset:
+            tap.write(self.buffer[tap.offset - self._base : self.at])
+            tap.offset = self.offset
+
+    @contextmanager
+    def tap(self, write: Write) -> Iterator[None]:
+        """Copy to `write` what is read meanwhile, as it was written, each byte once."""
+        tap = _Tap(write, self.offset)
+        self._taps.append(tap)
+        yield
+        self._drain(tap)
+        self._taps.remove(tap)
+
+    async def peek(self) -> bytes:
+        """Pass white space, and give the next byte without reading it; nothing at the end of the stream."""
+        while True:
+            self.at = _SPACE.match(self.buffer, self.at).end()  # type: ignore[union-attr]
+            if self.at < len(self.buffer) or self._ended:
+                return self.buffer[self.at : self.at + 1]
+            await self.need(1)
+
+    async def expect(self, token: bytes) -> None:
+        if await self.peek() != token:
+            raise self.unexpected(f"'{token.decode()}'")
+        self.at += 1
+
+    async def start(self) -> bytes:
+        """Pass a byte order mark, and peek."""
+        await self.need(len(codecs.BOM_UTF8))
+        if self.buffer.startswith(codecs.BOM_UTF8):
+            self.at += len(codecs.BOM_UTF8)
+        return await self.peek()
+
+    async def finish(self) -> None:
+        if await self.peek():
+            raise self.unexpected("the end")
+
+    async def scalar(self) -> bytes:
+        """A number, `true`, `false` or `null`, as written."""
+        await self.need(MAX_NUMBER + 1)
+        token = _SCALAR_BYTES.match(self.buffer, self.at, self.at + MAX_NUMBER + 1)[0]  # type: ignore[index]
+        if not _SCALAR.fullmatch(token):
+            raise self.unexpected("a value")
+        if len(token) > MAX_NUMBER:
+            raise Unreadable(f"it holds a number of more than {MAX_NUMBER:,} digits")
+        self.at += len(token)
+        return token
+
+    async def string(self, write: Write) -> None:
+        """Read a string, and give `write` its text as pieces of valid UTF-8."""
+        await self.expect(b'"')
+        size = FIRST_SPAN
+        while True:
+            await self.need(4 * _ESCAPE)
+            span = self.buffer[self.at : self.at + size]
+            last = self._ended and self.at + size >= len(self.buffer)
+            text, used = codecs.utf_8_decode(span if last else _whole_escapes(span), "surrogateescape", last)
+            try:
+                # With a quote added, one call both decodes the span and finds a real closing quote.
+                value, end = scanstring(text + '"', 0)
+            except json.JSONDecodeError:
+                raise self.unexpected("a well-formed string") from None
+            if value:
+                write(utf8(value))
+            if end <= len(text):
+                self.at += len(text[:end].encode(errors="surrogateescape"))
+                return
+            self.at += used
+            if last:
+                raise self.unexpected("'\"'")
+            size = min(size * 8, 2 * BLOCK)
+
+
+def _whole_escapes(span: bytes) -> bytes:
+    """`span` without an escape at its end that may be unfinished, or the first half of a surrogate pair."""
+    at = span.rfind(b"\\", -_ESCAPE)
+    if at < 0 or not _starts_escape(span, at):
+        return span
+    before = at - _ESCAPE
+    if _HIGH_SURROGATE.match(span, before) and _starts_escape(span, before) and not _HIGH_SURROGATE.match(span, at):
+        return span[:before]
+    return span[:at]
+
+
+def _starts_escape(span: bytes, at: int) -> bool:
+    return span[at - 1 : at] != b"\\" or (at - len(span[:at].rstrip(b"\\"))) % 2 == 0
+
+
+class Feed[T]:
+    """Runs a reading coroutine on bytes as they come.
+
+    It regroups them into blocks of one size, so that no result depends on how the network split them.
+    """
+
+    def __init__(self, read: Callable[[Source], Coroutine[Any, Any, T]]) -> None:
+        self._reading = read(Source())
+        self._reading.send(None)
+        self._pending: list[bytes | memoryview] = []
+        self._lacking = BLOCK
+
+    def feed(self, data: bytes) -> None:
+        """Raises what the coroutine raises. The coroutine must read to the end of the stream."""
+        rest = memoryview(data)
+        while len(rest) >= self._lacking:
+            block = b"".join((*self._pending, rest[: self._lacking]))
+            rest, self._pending, self._lacking = rest[self._lacking :], [], BLOCK
+            self._reading.send(block)
+        if rest:
+            self._pending.append(rest)
+            self._lacking -= len(rest)
+
+    def end(self) -> T:
+        if self._pending:
+            self._reading.send(b"".join(self._pending))
+        return _result(self._reading, b"")
+
+    def close(self) -> None:
+        self._reading.close()
+
+
+def at_once[T](reading: Coroutine[Any, Any, T]) -> T:
+    """The result of a coroutine that reads a Source which has all arrived."""
+    return _result(reading, None)
+
+
+def _result[T](reading: Coroutine[Any, Any, T], sent: bytes | None) -> T:
+    try:
+        reading.send(sent)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    raise AssertionError("the coroutine waits for bytes after the end")
