@@ -1,0 +1,59 @@
+"""`mcpcap show` and `mcpcap purge`."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from mcpcap.printable import printable
+from mcpcap.rules.load import load_rules
+from mcpcap.rules.settings import StoreLimits
+from mcpcap.sizes import human
+from mcpcap.store.request import Refusal
+from mcpcap.store.store import Store
+from mcpcap.store.views import BLOCK
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def show(store_folder: Path, rules_file: Path, handle: str) -> int:
+    """Raises RulesError if the rules, which say when an original expires, are bad."""
+    limits = load_rules(rules_file).store
+    try:
+        _print_file(Store(store_folder, lambda: limits).find(handle))
+    except BrokenPipeError:
+        # `| head` has had enough. Without this, Python's last flush would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Refusal as refusal:
+        return _fail(f"{refusal} (store: {printable(str(store_folder))})")
+    except OSError as error:
+        return _fail(f"can't print the original: {printable(str(error))}")
+    return 0
+
+
+def purge(store_folder: Path) -> int:
+    try:
+        count, size = Store(store_folder, StoreLimits).purge()
+    except OSError as error:
+        return _fail(f"can't purge the store: {printable(str(error))}")
+    noun = "original" if count == 1 else "originals"
+    print(f"Deleted {count:,} {noun} ({human(size)}) from {printable(str(store_folder))}")
+    return 0
+
+
+def _print_file(path: Path) -> None:
+    """Exact bytes for a pipe or a file. On a terminal, a server's control codes are shown and not obeyed."""
+    if sys.stdout.isatty():
+        with open(path, encoding="utf-8", errors="replace") as text:
+            while block := text.read(BLOCK):
+                sys.stdout.write(CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", block))
+    else:
+        with open(path, "rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer, BLOCK)
+    sys.stdout.flush()
+
+
+def _fail(message: str) -> int:
+    print(f"mcpcap: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,49 @@
+"""`mcpcap stats`: which tools overflow, and how much was saved."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from mcpcap.printable import printable
+from mcpcap.sizes import human
+from mcpcap.store.stats import Counts, load
+
+HEADINGS = ("SERVER", "TOOL", "CALLS", "CUTS", "BEFORE", "AFTER", "SAVED")
+NAME_COLUMNS = 2
+
+
+def run(store_folder: Path, as_json: bool) -> int:
+    try:
+        table = load(store_folder)
+    except (OSError, ValueError) as error:
+        print(f"mcpcap: can't read the statistics: {printable(str(error))}", file=sys.stderr)
+        return 1
+    rows = sorted(table.items(), key=lambda row: (-row[1].bytes_saved, -row[1].calls, row[0]))
+    total = Counts()
+    for counts in table.values():
+        total.add(counts)
+    if as_json:
+        tools = [{"server": server, "tool": tool, **_fields(counts)} for (server, tool), counts in rows]
+        print(json.dumps({"tools": tools, "total": _fields(total)}, indent=2))
+    elif rows:
+        _print_table([HEADINGS, *(_cells(*names, counts) for names, counts in rows), _cells("total", "", total)])
+    else:
+        print(f"No tool calls have been counted in {printable(str(store_folder))}")
+    return 0
+
+
+def _fields(counts: Counts) -> dict[str, int]:
+    return {**asdict(counts), "bytes_saved": counts.bytes_saved}
+
+
+def _cells(server: str, tool: str, counts: Counts) -> tuple[str, ...]:
+    sizes = map(human, (counts.bytes_before, counts.bytes_after, counts.bytes_saved))
+    return printable(server), printable(tool), f"{counts.calls:,}", f"{counts.cuts:,}", *sizes
+
+
+def _print_table(rows: list[tuple[str, ...]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (cell.ljust(widths[n]) if n < NAME_COLUMNS else cell.rjust(widths[n]) for n, cell in enumerate(row))
+        print("  ".join(cells))

@@ -1,0 +1,103 @@
+"""An original on its way to disk."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from mcpcap.sizes import human
+from mcpcap.store import files
+
+type Kind = Literal["text", "json"]
+
+# Gathers the writes of a result with many small blocks. Larger writes go straight to the file.
+BUFFER_BYTES = 32 * 1024
+
+
+class Draft:
+    """Written under a locked temporary name, and renamed once whole, so a handle never opens half an original.
+
+    No method raises: a result must be cut and delivered whatever the disk does.
+    """
+
+    def __init__(
+        self,
+        home: Path,
+        kind: Kind,
+        max_bytes: int,
+        on_kept: Callable[[Path, int], None],
+        on_failure: Callable[[str], None],
+    ) -> None:
+        self._name = files.new_name()
+        self.handle = files.HANDLE_PREFIX + self._name
+        self._home = home
+        self._kind = kind
+        self._max_bytes = max_bytes
+        self._on_kept = on_kept
+        self._on_failure = on_failure
+        self._state: Literal["open", "kept", "dropped"] = "open"
+        self._file: BinaryIO | None = None
+        self._size = 0
+
+    @cached_property
+    def path(self) -> Path:
+        """Where the original is once it has been kept."""
+        return self._home / (self._name + files.KEPT[self._kind])
+
+    @cached_property
+    def _draft_path(self) -> Path:
+        return self._home / (self._name + files.DRAFT)
+
+    def write(self, data: bytes) -> None:
+        if self._state != "open":
+            return
+        self._size += len(data)
+        if self._size > self._max_bytes:
+            self._fail(f"it is larger than the store's max_bytes, {human(self._max_bytes)}")
+            return
+        try:
+            (self._file or self._create()).write(data)
+        except OSError as error:
+            self._fail(error.strerror or type(error).__name__)
+
+    def keep(self) -> bool:
+        """Publish the original. Returns whether the handle opens it."""
+        if self._state == "open":
+            try:
+                # Windows can't rename an open file. The sweep spares an unlocked draft while its time is fresh.
+                with self._file or self._create() as file:
+                    file.flush()
+                    now = time.time_ns()
+                    os.utime(self._draft_path, ns=(now, now))
+                os.replace(self._draft_path, self.path)
+            except OSError as error:
+                self._fail(error.strerror or type(error).__name__)
+            else:
+                self._state = "kept"
+                self._on_kept(self.path, self._size)
+        return self._state == "kept"
+
+    def discard(self) -> None:
+        if self._state == "open":
+            self._state = "dropped"
+            files.dispose(self._delete, self._size)
+
+    def _create(self) -> BinaryIO:
+        files.make_folder(self._home)
+        self._file = open(self._draft_path, "xb", BUFFER_BYTES, opener=files.private)  # noqa: SIM115
+        files.try_lock(self._file.fileno())
+        return self._file
+
+    def _fail(self, cause: str) -> None:
+        self.discard()
+        self._on_failure(cause)
+
+    def _delete(self) -> None:
+        if self._file:
+            with suppress(OSError):  # On a full disk the flush fails, but the descriptor is still closed.
+                self._file.close()
+            with suppress(OSError):
+                self._draft_path.unlink()

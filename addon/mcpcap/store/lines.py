@@ -1,0 +1,77 @@
+"""From line numbers to offsets and back, at the cost of one block. Lines end with LF, and count from 1."""
+
+import struct
+import time
+from bisect import bisect_left
+from contextlib import suppress
+from pathlib import Path
+
+from mcpcap.store import files
+from mcpcap.store.request import Refusal
+from mcpcap.store.views import BLOCK, View
+
+
+def count_lines(data: bytes) -> int:
+    # `replace` skips from one LF to the next with memchr, where `count` looks at every byte.
+    return len(data) - len(data.replace(b"\n", b""))
+
+
+class LineIndex:
+    """The number of LFs before each block, counted only as far as has been needed.
+
+    With a `file` the table is saved for other processes. They all write the same bytes to the same places and none
+    truncates, so they need no lock, and a table that broke off is simply a shorter one.
+    """
+
+    def __init__(self, view: View, file: Path | None = None) -> None:
+        self._view = view
+        self._file = file
+        self._before = [0]
+        if file:
+            with suppress(OSError):
+                saved = file.read_bytes()
+                self._before += struct.unpack_from(f"<{len(saved) // 8}Q", saved)
+        self._saved = len(self._before)
+
+    def number_at(self, offset: int) -> int:
+        """The line that holds the byte at `offset`."""
+        block, within = divmod(offset, BLOCK)
+        while len(self._before) <= block and self._extend():
+            pass
+        self._save()
+        return self._before[block] + count_lines(self._view.read(block * BLOCK, within)) + 1
+
+    def start_of(self, line: int) -> int:
+        """The offset of a line. Raises Refusal if there are fewer."""
+        if line <= 1:
+            return 0
+        while self._before[-1] < line - 1 and self._extend():
+            pass
+        self._save()
+        block = bisect_left(self._before, line - 1) - 1
+        if block + 1 < len(self._before):
+            data = self._view.read(block * BLOCK, BLOCK)
+            start = block * BLOCK + len(data) - len(data.split(b"\n", line - 1 - self._before[block])[-1])
+            if self._view.read(start, 1):
+                return start
+        last = self.number_at(max(self._view.size() - 1, 0))
+        raise Refusal(f"Line {line} is past the end: the last line is {last}.")
+
+    def build(self, deadline: float) -> bool:
+        """Count until the end or the deadline. Returns whether it was the end."""
+        while (more := self._extend()) and time.monotonic() < deadline:
+            pass
+        self._save()
+        return not more
+
+    def _extend(self) -> bool:
+        data = self._view.read((len(self._before) - 1) * BLOCK, BLOCK)
+        if data:
+            self._before.append(self._before[-1] + count_lines(data))
+        return bool(data)
+
+    def _save(self) -> None:
+        if self._file and len(self._before) > self._saved:
+            self._saved = len(self._before)
+            with suppress(OSError), open(self._file, "r+b", opener=files.private) as file:
+                file.write(struct.pack(f"<{self._saved - 1}Q", *self._before[1:]))

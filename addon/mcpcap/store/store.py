@@ -1,0 +1,110 @@
+"""The folder of originals, which several processes can share."""
+
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from mcpcap.printable import printable
+from mcpcap.rules.settings import StoreLimits
+from mcpcap.store import files, sweep
+from mcpcap.store.draft import Draft, Kind
+from mcpcap.store.lines import LineIndex
+from mcpcap.store.request import Refusal
+from mcpcap.store.spool import Spool
+from mcpcap.store.views import FileView
+
+logger = logging.getLogger("mcpcap")
+
+# After a sweep, rest this many times as long as it took, so that a large folder costs little.
+REST_FACTOR = 50
+# A folder's time is too coarse on some file systems to show every change.
+LONGEST_PAUSE_SECONDS = 60.0
+WARNING_PAUSE_SECONDS = 60.0
+# Smaller originals have their lines counted in a millisecond or two, when the reader asks.
+WORTH_INDEXING = 4 * 1024**2
+INDEX_SECONDS_PER_TICK = 0.25
+
+
+class Store:
+    def __init__(self, folder: Path, limits: Callable[[], StoreLimits]) -> None:
+        self.folder = folder
+        self._home = folder / files.SUBFOLDER
+        self._limits = limits
+        self._swept: tuple[int, StoreLimits] | None = None
+        self._sweep_due = 0.0
+        self._rest_until = -math.inf
+        self._quiet_until = -math.inf
+        self._unindexed: deque[Path] = deque(maxlen=64)
+        self._busy = False
+
+    def draft(self, kind: Kind) -> Draft:
+        self._busy = True
+        return Draft(self._home, kind, self._limits().max_bytes, self._kept, self._failed)
+
+    def spool(self) -> Spool:
+        return Spool(self._home)
+
+    def find(self, handle: str) -> Path:
+        """The file of an original. Raises Refusal if there is none."""
+        name = handle.strip().removeprefix(files.HANDLE_PREFIX)
+        if not files.NAME.fullmatch(name):
+            raise Refusal(
+                f'"{printable(handle[:60])}" is not a handle. Copy one from a marker: '
+                f'"{files.HANDLE_PREFIX}" and 20 letters and digits.'
+            )
+        for suffix in files.KEPT.values():
+            path = self._home / (name + suffix)
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if time.time() - path.stat().st_mtime < self._limits().ttl:
+                    return path
+        raise Refusal(
+            f"The handle {files.HANDLE_PREFIX}{name} is unknown or has expired. "
+            "Check it against the marker, or run the tool again for a new one."
+        )
+
+    def purge(self) -> tuple[int, int]:
+        """Delete every original, and return their number and bytes. Raises OSError if one can't be deleted."""
+        return sweep.purge(self._home)
+
+    def tick(self) -> None:
+        """Housekeeping, for a background thread."""
+        with suppress(OSError):  # No folder yet, or an unusable one, which the next draft reports.
+            self._sweep_if_due()
+        # Counting lines is kept off the path of a result, and waits until results stop coming.
+        if self._unindexed and not self._busy:
+            self._index_newest()
+        self._busy = False
+
+    def _sweep_if_due(self) -> None:
+        if time.monotonic() < self._rest_until:
+            return
+        limits = self._limits()
+        state = (self._home.stat().st_mtime_ns, limits)
+        if state != self._swept or time.time() >= self._sweep_due:
+            started = time.thread_time()
+            self._sweep_due = min(sweep.sweep(self._home, limits), time.time() + LONGEST_PAUSE_SECONDS)
+            self._swept = state
+            rest = min((time.thread_time() - started) * REST_FACTOR, LONGEST_PAUSE_SECONDS)
+            self._rest_until = time.monotonic() + rest
+
+    def _index_newest(self) -> None:
+        path = self._unindexed.pop()
+        with suppress(OSError):  # It has been swept.
+            index = LineIndex(FileView(path), path.with_suffix(files.LINE_INDEX))
+            if not index.build(time.monotonic() + INDEX_SECONDS_PER_TICK):
+                self._unindexed.append(path)
+
+    def _kept(self, path: Path, size: int) -> None:
+        self._busy = True
+        self._swept = None
+        if size >= WORTH_INDEXING:
+            self._unindexed.append(path)
+
+    def _failed(self, cause: str) -> None:
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + WARNING_PAUSE_SECONDS
+            logger.warning("mcpcap: could not keep an original in %s: %s", printable(str(self.folder)), cause)

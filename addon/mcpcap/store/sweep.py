@@ -1,0 +1,85 @@
+"""Deletes what has expired, what is over the quota, and what a killed process left."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from mcpcap.rules.settings import StoreLimits
+from mcpcap.store import files
+
+# A live draft is unlocked for an instant after it is created, and again before it is renamed.
+GRACE_SECONDS = 2.0
+
+
+class Entry(NamedTuple):
+    written: float
+    size: int
+    name: str
+    suffix: str
+    path: str
+
+
+def entries(home: Path) -> Iterator[Entry]:
+    """The files that are ours. Nothing else is ever deleted."""
+    suffixes = {*files.KEPT.values(), files.DRAFT, files.LINE_INDEX}
+    with suppress(FileNotFoundError), os.scandir(home) as listing:
+        for item in listing:
+            name, suffix = os.path.splitext(item.name)
+            if suffix in suffixes and files.NAME.fullmatch(name) and item.is_file(follow_symlinks=False):
+                with suppress(FileNotFoundError):  # Another process got there first.
+                    status = item.stat()
+                    yield Entry(status.st_mtime, status.st_size, name, suffix, item.path)
+
+
+def sweep(home: Path, limits: StoreLimits) -> float:
+    """Returns the time at which another sweep could find work, if nothing is added meanwhile."""
+    now = time.time()
+    due = math.inf
+    # Drafts don't count towards the quota: one that turns out too large must not have cost the others their place.
+    total = 0
+    for entry in sorted(entries(home), reverse=True):
+        with suppress(OSError):
+            if entry.suffix in files.KEPT.values():
+                total += entry.size
+                if total > limits.max_bytes or now - entry.written >= limits.ttl:
+                    _delete_original(entry)
+                else:
+                    due = min(due, entry.written + limits.ttl)
+            elif _is_left_over(entry, now):
+                os.unlink(entry.path)
+            elif entry.suffix == files.DRAFT:
+                due = min(due, now + GRACE_SECONDS)
+    return due
+
+
+def purge(home: Path) -> tuple[int, int]:
+    """Delete every original, and return their number and bytes. Drafts still being written stay."""
+    count = size = 0
+    for entry in list(entries(home)):
+        with suppress(FileNotFoundError):
+            if entry.suffix in files.KEPT.values():
+                _delete_original(entry)
+                count += 1
+                size += entry.size
+            elif _is_left_over(entry, math.inf):
+                os.unlink(entry.path)
+    return count, size
+
+
+def _delete_original(entry: Entry) -> None:
+    os.unlink(entry.path)
+    Path(entry.path).with_suffix(files.LINE_INDEX).unlink(missing_ok=True)
+
+
+def _is_left_over(entry: Entry, now: float) -> bool:
+    """Whether a draft has lost its writer, or a line index its original."""
+    if entry.suffix == files.LINE_INDEX:
+        return not any(Path(entry.path).with_suffix(suffix).exists() for suffix in files.KEPT.values())
+    if now - entry.written < GRACE_SECONDS:
+        return False
+    with open(entry.path, "r+b") as file:
+        return files.try_lock(file.fileno())
