@@ -34,6 +34,7 @@ class ServerRule:
     def __init__(self, key: str | None, server: ServerLayers, layers: Layers, clients: _Names) -> None:
         self.key = key
         self.place = server.place
+        self.tools = list(server.tools)
         self.has_settings = bool(server.own or server.tools)
         self._server = server
         self._layers = layers
@@ -49,7 +50,7 @@ class ServerRule:
 
     def every_settings(self) -> list[Settings]:
         """The server's own, then those of each `tools` entry, without ceilings."""
-        return [self.settings(tool) for tool in (None, *self._server.tools)]
+        return [self.settings(tool) for tool in (None, *self.tools)]
 
     def written(self, tool: str | None = None, client: str | None = None) -> Layer:
         """The values behind `settings`, each with its place."""
@@ -94,10 +95,11 @@ class Rules:
 
         # Best first. As with names, a tie goes to the one read last.
         addresses = [(key, rule) for key, rule in reversed(rules.items()) if isinstance(key, Address)]
-        self._addresses = sorted(addresses, key=lambda pair: pair[0].precedence(), reverse=True)
-        self._globs = [pair for pair in self._addresses if is_glob(pair[0].host)]
+        self._ranked = sorted(addresses, key=lambda pair: pair[0].precedence(), reverse=True)
+        self.addresses = [address for address, _ in self._ranked]
+        self._globs = [pair for pair in self._ranked if is_glob(pair[0].host)]
         self._hosts: dict[str, list[tuple[Address, ServerRule]]] = {}
-        for address, rule in self._addresses:
+        for address, rule in self._ranked:
             if not is_glob(address.host):
                 self._hosts.setdefault(address.host, []).append((address, rule))
 
@@ -125,7 +127,7 @@ class Rules:
 
     def host_patterns(self) -> list[str]:
         """The hosts and globs (`*` and `?`) that are named and not wholly off. IPv6 has no brackets."""
-        return sorted({address.host for address, rule in self._addresses if not rule.wholly_off})
+        return sorted({address.host for address, rule in self._ranked if not rule.wholly_off})
 
     def _covering(self, host: str, port: int) -> list[tuple[Address, ServerRule]]:
         host = normal_host(host)

@@ -1,0 +1,102 @@
+"""`mcpcap check`: are the rules valid, which servers are capped, and with what settings."""
+
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from mcpcap.cli.clients.catalog import CLIENTS
+from mcpcap.cli.clients.configs import find_servers
+from mcpcap.cli.clients.places import Places
+from mcpcap.cli.clients.report import print_report, tally
+from mcpcap.cli.clients.url import parse_url
+from mcpcap.cli.clients.verdict import Judge, State, program_name
+from mcpcap.printable import escaped, printable
+from mcpcap.protocol.identity import stdio_identity
+from mcpcap.rules.address import STDIO
+from mcpcap.rules.load import host_files, host_folder, load_rules
+from mcpcap.rules.match import Rules, ServerRule
+
+
+def run(rules_file: Path, url: str | None, tool: str | None) -> int:
+    """Raises RulesError if the rules are bad."""
+    rules = load_rules(rules_file)
+    if url is not None:
+        return _explain(rules, url, tool)
+    places = Places.here()
+    _print_files(rules_file, places)
+    print_report(find_servers(places), Judge(rules, places, rules_file), allow_lists=False)
+    return 0
+
+
+def coverage(rules: Rules, command: str | None = None) -> str:
+    """One line for `mcpcap run`. If `command` starts a client that we know, only that client's servers count."""
+    places = Places.here()
+    started = [client for client in CLIENTS if command and program_name(command) in client.programs]
+    found = find_servers(places, started or CLIENTS)
+    judge = Judge(rules, places)
+    verdicts = [judge.verdict(server) for server in found.servers if server.applies_here and not server.disabled]
+    if not verdicts:
+        line = "found no configured servers; plain HTTP and the hosts that the rules name are capped, stdio is not"
+    else:
+        line = tally(verdicts)
+    if found.skipped:
+        line += f"; {len(found.skipped)} of the configs could not be read in full"
+    if found.skipped or any(verdict.state is State.UNCAPPED for verdict in verdicts):
+        line += " (see `mcpcap check`)"
+    return line
+
+
+def _print_files(rules_file: Path, places: Places) -> None:
+    folder, hosts = host_folder(rules_file), host_files(rules_file)
+    print("The rules are valid.")
+    print(f"  {places.short(rules_file)}: {'read' if rules_file.exists() else 'no such file'}")
+    print(f"  {places.short(folder)}: {len(hosts)} host {'file' if len(hosts) == 1 else 'files'}")
+    # Notepad adds `.txt`, and many people write `.yml`.
+    near_misses = {*folder.glob("[!.]*"), *rules_file.parent.glob("rules.y*ml*")} - {rules_file, *hosts}
+    for file in sorted(filter(os.path.isfile, near_misses)):
+        print(f"  {places.short(file)}: ignored because of its name")
+
+
+def _explain(rules: Rules, target: str, tool: str | None) -> int:
+    if target.startswith(STDIO) and (name := target.removeprefix(STDIO)):
+        rule, identity, route = rules.stdio(name), stdio_identity(name, []), "capped under `mcpcap stdio`"
+    else:
+        try:
+            url = parse_url(target if "://" in target else f"https://{target}")
+        except ValueError as error:
+            print(f"mcpcap: expected a URL or stdio:NAME, but {error}", file=sys.stderr)
+            return 2
+        rule, identity = rules.server(url.host, url.port, url.path), url.identity
+        if url.scheme == "http" or rules.decrypts(url.host, url.port):
+            route = "capped through the proxy"
+        else:
+            route = "NOT capped through the proxy, which tunnels TLS to hosts that no rule names; reverse mode caps it"
+    settings = rule.settings(tool)
+    if not settings.cuts:
+        route = "NOT capped: the rules turn it off"
+    print(f"{printable(identity.label)}{f', tool {printable(tool)}' if tool else ''}: {route}")
+    print(f"Rule: {printable(rule.key)}, at {rule.place}" if rule.key else "Rule: none matches, so the defaults apply")
+    if settings.cuts and settings.retrieval == "tool":
+        print(f"Reader: {identity.reader}")
+    _print_settings(rule, tool, rules.clients)
+    return 0
+
+
+def _print_settings(rule: ServerRule, tool: str | None, clients: list[str]) -> None:
+    written = rule.written(tool)
+    print("\nSettings")
+    for key, value in asdict(rule.settings(tool)).items():
+        print(_row(key, value, written[key].place) if key in written else _row(key, "not set", ""))
+    for client in clients:
+        if lowered := [(key, each) for key, each in rule.written(tool, client).items() if each != written.get(key)]:
+            print(f"\nLowered for the client {printable(client)}")
+            for key, ceiling in lowered:
+                print(_row(key, ceiling.value, ceiling.place))
+    if tool is None and rule.tools:
+        print(f"\nTools with their own settings: {', '.join(map(printable, rule.tools))}")
+
+
+def _row(key: str, value: object, place: str) -> str:
+    text = "off" if value is None else str(value).lower() if isinstance(value, bool) else escaped(str(value))
+    return f"  {key + ':':<23}{text:<9} {place}".rstrip()

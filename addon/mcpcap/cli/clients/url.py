@@ -1,0 +1,54 @@
+"""A server's URL, reduced to what the rules match."""
+
+import re
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from mcpcap.protocol.identity import Identity, http_identity
+from mcpcap.rules.address import DEFAULT_PORTS, Address, normal_host
+
+
+class Url(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+    path: str
+    """Some servers keep a token here, so it is for matching and not for showing."""
+
+    @property
+    def origin(self) -> str:
+        port = None if self.port == DEFAULT_PORTS[self.scheme] else self.port
+        return f"{self.scheme}://{Address(self.host, port)}"
+
+    @property
+    def identity(self) -> Identity:
+        return http_identity(self.host, self.port, self.path)
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            address = ip_address(self.host)
+        except ValueError:
+            return self.host == "localhost" or self.host.endswith(".localhost")
+        return address.is_loopback or address.is_unspecified
+
+    @property
+    def server_key(self) -> str:
+        """What to name it by in the rules. Loopback is everyone's host, so there the port counts."""
+        return str(Address(self.host, self.port if self.is_loopback else None))
+
+
+def parse_url(text: str) -> Url:
+    """Raises ValueError with a cause that doesn't quote the URL."""
+    try:
+        parts = urlsplit(text.strip())
+        host, port = normal_host(parts.hostname or ""), parts.port
+    except ValueError:
+        raise ValueError("its host or port isn't valid") from None
+    if parts.scheme not in DEFAULT_PORTS:
+        raise ValueError("it doesn't start with http:// or https://")
+    # The host becomes a file's name and a rule, so it may be neither a path nor a glob.
+    if port == 0 or not re.fullmatch(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*", host):
+        raise ValueError("its host or port isn't valid")
+    return Url(parts.scheme, host, port or DEFAULT_PORTS[parts.scheme], parts.path)
