@@ -1,0 +1,283 @@
+"""What the benchmark measures. Each section yields its cases, and a case gives one row when it is called."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+from mcpcap.rules.settings import StoreLimits
+from mcpcap.sizes import human
+from mcpcap.store.store import Store
+from scripts.benchmark.checks import END_PATTERN, check_result, require
+from scripts.benchmark.client import Client, Reply
+from scripts.benchmark.measure import latencies_during, medians, memory, peak_memory
+from scripts.benchmark.report import Figure, Row
+from scripts.benchmark.rig import RULES, TRANSPORTS, Contender, Rig, original
+from scripts.benchmark.server import CATALOGUE_TOOLS
+from scripts.benchmark.shapes import BOMB, FIRST, GB, KB, LAST, MB
+
+LARGE = 41 * MB
+# Beyond this FastMCP needs gigabytes and minutes.
+PEER_LIMIT = 100 * MB
+ARRIVAL_RATE = 20 * MB
+COLUMNS = {"mcpcap": "mcpcap", "fastmcp": "FastMCP", "bare": "bare", "direct": "server alone"}
+
+
+@dataclass(frozen=True)
+class Case:
+    transport: str
+    shape: str
+    size: int
+
+
+type Cases = Iterator[tuple[Case, Callable[[Case], Row]]]
+
+
+def ms(seconds: float, at_most: float | None = None) -> Figure:
+    return Figure(seconds * 1000, "ms", at_most)
+
+
+def megabytes(count: int, at_most: float | None = None) -> Figure:
+    return Figure(count / MB, "MB", at_most)
+
+
+def compared(times: dict[str, float], **targets: float | None) -> dict[str, Figure]:
+    figures = {column: ms(times[name]) for name, column in COLUMNS.items() if name in times}
+    for name, target in targets.items():
+        if name in times:
+            figures[f"÷ {COLUMNS[name]}"] = Figure(times["mcpcap"] / times[name], "×", target)
+    return figures
+
+
+class Fetch:
+    """One case through one contender. Calling it makes a call, and checks the reply once the clock has stopped."""
+
+    def __init__(self, rig: Rig, contender: Contender, case: Case, **arguments: object) -> None:
+        self._contender, self._case = contender, case
+        self._shape = BOMB if case.shape == "bomb" else rig.shapes[case.shape]
+        self._arguments = {"shape": case.shape, "size": case.size, **arguments}
+        prepared = contender.client.call("prepare", **self._arguments)
+        self.size = int(prepared.text)
+        self.handle: str | None = None
+
+    def __call__(self, client: Client | None = None) -> Reply:
+        reply = (client or self._contender.client).call("fetch", **self._arguments)
+        if self._contender.name in RULES:
+            self.handle = check_result(reply, self._shape, self.size)
+        elif self._contender.name == "fastmcp":
+            require(FIRST in str(reply.result) or "truncated" in reply.text, "FastMCP gave something else")
+        else:
+            require(reply.size >= self.size or self._case.transport == "gzip", "an uncut reply is short")
+        return reply
+
+    def seconds(self) -> float:
+        return self().seconds
+
+    def row(self, figures: dict[str, Figure]) -> Row:
+        # A user's file comes in whole copies, so it may be far from the size that was asked for.
+        size = self._case.size if math.isclose(self.size, self._case.size, rel_tol=0.25) else self.size
+        return Row({"Transport": self._case.transport, "Shape": self._case.shape, "Size": human(size)}, figures)
+
+
+@dataclass
+class Bench:
+    """A selection that is empty leaves each section to its own choice."""
+
+    rig: Rig
+    transports: Sequence[str]
+    shapes: Sequence[str]
+    sizes: Sequence[int]
+    contenders: Sequence[str]
+    seconds: float
+
+    def __post_init__(self) -> None:
+        self._running: dict[tuple[str, str], Contender] = {}
+
+    def small(self) -> Cases:
+        """Time for a 1 KB call"""
+        for case in self._cases(TRANSPORTS, ["log"], [KB]):
+            yield case, partial(self._call, fastmcp=1 / 8, bare=1.25)
+
+    def calls(self) -> Cases:
+        """Time for a call"""
+        for case in self._grid(["real-log", "irregular-text"], [MB, LARGE]):
+            yield case, partial(self._call, fastmcp=1 / 2)
+
+    def delay(self) -> Cases:
+        """Delay after the last byte, at 20 MB/s"""
+        for case in self._cases(["json"], ["real-log", "log", "irregular-text", "rows"], [LARGE]):
+            yield case, self._delay
+
+    def memory(self) -> Cases:
+        """Peak memory"""
+        for case in self._grid(["log"], [GB]):
+            yield case, self._memory
+
+    def scale(self) -> Cases:
+        """Ten times the rows"""
+        for case in self._cases(["json"], ["rows", "rows-text"], [400 * MB]):
+            yield case, self._scale
+
+    def busy(self) -> Cases:
+        """Small calls while a large result streams"""
+        cases = self._cases(["json"], ["real-log", "irregular-text"], [GB])
+        if not self.shapes and not self.transports:
+            cases += self._cases(["gzip"], ["bomb"], [2 * GB])
+        for case in cases:
+            if case.transport != "stdio":
+                yield case, self._busy
+
+    def reader(self) -> Cases:
+        """The reader"""
+        for case in self._cases(["json"], ["log"], [LARGE, GB]) + self._cases(["json"], ["real-log", "rows"], [LARGE]):
+            yield case, self._reader
+
+    def notable(self) -> Cases:
+        """The cost of notable lines"""
+        for case in self._cases(["json"], ["real-log", "log", "error-log"], [MB, LARGE]):
+            yield case, self._notable
+
+    def listing(self) -> Cases:
+        """Time for the tool list"""
+        yield Case("catalogue", "tools", 0), self._listing
+
+    def purge(self) -> None:
+        """Between rows, so that the disk isn't still writing one row's originals while the next is timed."""
+        for contender in self._running.values():
+            Store(contender.store, StoreLimits).purge()
+
+    def _cases(self, transports: Sequence[str], shapes: Sequence[str], sizes: Sequence[int]) -> list[Case]:
+        known = [shape for shape in self.shapes or shapes if shape in self.rig.shapes or shape == "bomb"]
+        choices = product(self.transports or transports, self.sizes or sizes, known)
+        return [Case(transport, shape, size) for transport, size, shape in choices]
+
+    def _grid(self, few: Sequence[str], sizes: Sequence[int]) -> list[Case]:
+        """Every shape as JSON, and a few on each other transport."""
+        cases = self._cases(TRANSPORTS, list(self.rig.shapes), sizes)
+        return [case for case in cases if self.shapes or case.transport == "json" or case.shape in few]
+
+    def _contender(self, name: str, transport: str) -> Contender:
+        if (name, transport) not in self._running:
+            self._running[name, transport] = self.rig.start(name, transport, self.rig)
+        return self._running[name, transport]
+
+    def _field(self, case: Case) -> list[Contender]:
+        """mcpcap, and the other selected contenders that can run a case."""
+        unfit = {"bare": case.transport == "stdio", "fastmcp": case.size > PEER_LIMIT}
+        names = [name for name in COLUMNS if name in ("mcpcap", *self.contenders) and not unfit.get(name)]
+        return [self._contender(name, case.transport) for name in names]
+
+    def _warm(self, contender: Contender, transport: str) -> None:
+        """The first calls pay for connections and lazy imports."""
+        for size in (KB, MB):
+            Fetch(self.rig, contender, Case(transport, "log", size))()
+
+    def _fetch(self, contender: Contender, case: Case, **arguments: object) -> Fetch:
+        self._warm(contender, case.transport)
+        return Fetch(self.rig, contender, case, **arguments)
+
+    def _call(self, case: Case, **targets: float) -> Row:
+        fetches = {contender.name: self._fetch(contender, case) for contender in self._field(case)}
+        times = medians({name: fetch.seconds for name, fetch in fetches.items()}, self.seconds)
+        return fetches["mcpcap"].row(compared(times, **targets))
+
+    def _delay(self, case: Case) -> Row:
+        def delay(contender: Contender, fetch: Fetch) -> float:
+            return fetch().ended - float(contender.client.call("due").text)
+
+        field = [contender for contender in self._field(case) if contender.name in ("mcpcap", "fastmcp")]
+        fetches = [self._fetch(contender, case, rate=ARRIVAL_RATE) for contender in field]
+        trials = {c.name: partial(delay, c, fetch) for c, fetch in zip(field, fetches, strict=True)}
+        return fetches[0].row(compared(medians(trials, self.seconds), fastmcp=1 / 10))
+
+    def _memory(self, case: Case) -> Row:
+        with ExitStack() as stack:
+            contender = self.rig.start("mcpcap", case.transport, stack)
+            small_peak, _ = peak_memory(contender.process, Fetch(self.rig, contender, Case(case.transport, "log", KB)))
+            idle = memory(contender.process)
+            fetch = Fetch(self.rig, contender, case)
+            peak, reply = peak_memory(contender.process, fetch)
+        figures = {"idle": megabytes(idle), "peak at 1 KB": megabytes(small_peak), "peak": megabytes(peak)}
+        return fetch.row(figures | {"over idle": megabytes(peak - idle, 30), "time": ms(reply.seconds)})
+
+    def _scale(self, case: Case) -> Row:
+        with ExitStack() as stack:
+            contender = self.rig.start("mcpcap", case.transport, stack)
+            tenth = self._fetch(contender, Case(case.transport, case.shape, case.size // 10))
+            tenth_peak, _ = peak_memory(contender.process, tenth)
+            whole = Fetch(self.rig, contender, case)
+            times = medians({"a tenth": tenth.seconds, "whole": whole.seconds}, self.seconds)
+            growth = memory(contender.process, "VmHWM") - tenth_peak
+        ratio = Figure(times["whole"] / times["a tenth"], "×", 10)
+        return whole.row({k: ms(v) for k, v in times.items()} | {"ratio": ratio, "more memory": megabytes(growth, 30)})
+
+    def _busy(self, case: Case) -> Row:
+        with ExitStack() as stack:
+            contender = self.rig.start("mcpcap", case.transport, stack)
+            small = self._fetch(contender, Case(case.transport, "log", KB))
+            idle = memory(contender.process)
+            large = Fetch(self.rig, contender, case)
+            waits = latencies_during(large, [contender.connect() for _ in range(16)], small)
+            growth = memory(contender.process, "VmHWM") - idle
+        figures = {"calls": Figure(len(waits), ""), "median": ms(statistics.median(waits))}
+        figures |= {"99%": ms(waits[math.ceil(len(waits) * 0.99) - 1], 100), "slowest": ms(waits[-1])}
+        return large.row(figures | {"memory over idle": megabytes(growth, 30)})
+
+    def _reader(self, case: Case) -> Row:
+        def read(handle: str, expected: str, **arguments: object) -> float:
+            reply = contender.client.read(handle, **arguments)
+            require(expected in reply.text, f"the reader did not find {expected} with {arguments}")
+            return reply.seconds
+
+        def search_peak(fetch: Fetch) -> int:
+            fetch()
+            return peak_memory(contender.process, partial(read, fetch.handle, LAST, pattern=END_PATTERN))[0]
+
+        with ExitStack() as stack:
+            contender = self.rig.start("mcpcap", case.transport, stack)
+            small_peak = search_peak(Fetch(self.rig, contender, Case(case.transport, case.shape, MB)))
+            fetch = Fetch(self.rig, contender, case)
+            times = medians({"call": fetch.seconds}, self.seconds)
+            # Only the last line has this word, so a search covers the whole original.
+            trials = {"search": partial(read, fetch.handle, LAST, pattern=END_PATTERN)}
+            peak, times["search"] = peak_memory(contender.process, lambda: medians(trials, self.seconds)["search"])
+            end = original(contender.store, fetch.handle).stat().st_size - 8 * KB
+            pages = {
+                "first page": partial(read, fetch.handle, FIRST),
+                "last page": partial(read, fetch.handle, LAST, offset=end),
+            }
+            times |= medians(pages, self.seconds)
+        return fetch.row(
+            {name: ms(seconds) for name, seconds in times.items()}
+            | {"search ÷ call": Figure(times["search"] / times["call"], "×", 2)}
+            | {"last ÷ first": Figure(times["last page"] / times["first page"], "×", 1.5)}
+            | {"more memory than at 1 MB": megabytes(peak - small_peak, 30)}
+        )
+
+    def _notable(self, case: Case) -> Row:
+        on, off = (self._fetch(self._contender(name, case.transport), case) for name in ("mcpcap", "plain"))
+        times = medians({"on": on.seconds, "off": off.seconds}, self.seconds)
+        return on.row({k: ms(v) for k, v in times.items()} | {"ratio": Figure(times["on"] / times["off"], "×")})
+
+    def _listing(self, case: Case) -> Row:
+        def listed(contender: Contender) -> float:
+            reply = contender.client.list_tools()
+            tools, capped = reply.result["tools"], contender.name == "mcpcap"
+            require(len(tools) == CATALOGUE_TOOLS + capped, f"{contender.name} lists {len(tools)} tools")
+            require(not capped or "anyOf" in tools[0]["outputSchema"], "a schema was not widened")
+            return reply.seconds
+
+        times = medians({contender.name: partial(listed, contender) for contender in self._field(case)}, self.seconds)
+        return Row({"Tools": str(CATALOGUE_TOOLS)}, compared(times, fastmcp=None))
+
+
+SECTIONS = {
+    section.__name__: section
+    for section in (
+        *(Bench.small, Bench.calls, Bench.delay, Bench.listing, Bench.notable),
+        *(Bench.reader, Bench.scale, Bench.busy, Bench.memory),
+    )
+}

@@ -1,0 +1,182 @@
+"""Many clients at once through one mcpcap, with the same ids, mixed sizes and transports, and a tenth of calls aborted.
+
+Every reply must reach its own caller, and afterwards memory, descriptors and temporary files must be back.
+"""
+
+import argparse
+import random
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import cycle, islice
+
+import psutil
+
+from scripts.benchmark.checks import check_handle, check_result, require
+from scripts.benchmark.client import BROKEN, Client, StdioClient, WrongReply
+from scripts.benchmark.measure import memory
+from scripts.benchmark.rig import Rig, drafts
+from scripts.benchmark.shapes import KB, MB
+from tests.support.processes import free_port, wait_until
+from tests.support.proxy import Proxy
+
+HTTP_TRANSPORTS = ("json", "sse", "gzip", "https", "legacy")
+SHAPES = ("log", "cjk", "log-twice", "rows", "irregular-text", "blocks")
+# Percentages. The originals of 22,000 such calls take about half of the store's default quota.
+SIZES = {KB: 80, 64 * KB: 8, 200 * KB: 10, MB: 1.9, 8 * MB: 0.1}
+# A stdio client has two processes of its own, and no way to abort one call.
+CLIENTS_PER_STDIO = 50
+ABORTED = 0.1
+# A leak of 1 KB a call would exceed this in a full run.
+MEMORY_SLACK = 16 * MB
+
+
+@dataclass
+class Outcome:
+    counts: Counter[str] = field(default_factory=Counter)
+    faults: list[str] = field(default_factory=list)
+
+
+class Crowd:
+    """One proxy, `count` clients, and a few of them over stdio with the proxy's store. It lives as long as `rig`."""
+
+    def __init__(self, rig: Rig, count: int) -> None:
+        self._rig, folder, tls_port = rig, rig.folder / "crowd", free_port()
+        self._temporary = folder / "tmp"
+        self._temporary.mkdir(parents=True)
+        options = [f"--mode=reverse:{rig.upstream(tls=True)}@127.0.0.1:{tls_port}", f"--certs={rig.ca.server_file}"]
+        env = {"SSL_CERT_FILE": rig.roots, "TMPDIR": self._temporary}
+        self.proxy = rig.enter_context(Proxy(folder, reverse=rig.upstream(), options=options, env=env))
+        self._stdio = [
+            rig.enter_context(closing(rig.stdio_client("mcpcap", folder)))
+            for _ in range(-(-count // CLIENTS_PER_STDIO))
+        ]
+        self._http = [
+            rig.connect(f"https://localhost:{tls_port}" if transport == "https" else self.proxy.url, transport)
+            for transport in islice(cycle(HTTP_TRANSPORTS), count - len(self._stdio))
+        ]
+        self._wire_size = cache(lambda shape, size: sum(map(len, rig.shapes[shape].pieces(size))))
+
+    def run(self, calls: int, seed: int, deadline: float) -> Outcome:
+        """Makes `calls` calls in all, then closes the HTTP connections."""
+        clients, total = [*self._http, *self._stdio], Outcome()
+        with ThreadPoolExecutor(len(clients)) as pool:
+            futures = [
+                pool.submit(self._drive, client, len(range(number, calls, len(clients))), f"{seed}.{number}", deadline)
+                for number, client in enumerate(clients)
+            ]
+        for future in futures:
+            total.counts += future.result().counts
+            total.faults += future.result().faults
+        for client in self._http:
+            client.close()
+        return total
+
+    def resources(self) -> dict[str, int]:
+        """Of the proxy and the stdio commands themselves; the reader's workers come and go."""
+        processes = [psutil.Process(owner.process.pid) for owner in (self.proxy, *self._stdio)]
+        return {
+            "memory": sum(memory(process, workers=False) for process in processes),
+            "descriptors": sum(process.num_fds() for process in processes),
+            "temporary files": len(drafts(self.proxy.store)) + len(list(self._temporary.iterdir())),
+        }
+
+    def _drive(self, client: Client, calls: int, name: str, deadline: float) -> Outcome:
+        rng, outcome = random.Random(name), Outcome()
+        aborts = 0 if isinstance(client, StdioClient) else ABORTED * (1 + len(self._stdio) / len(self._http))
+        for number in range(calls):
+            if time.monotonic() > deadline:
+                outcome.counts["not made in time"] += calls - number
+                break
+            size = rng.choices(list(SIZES), list(SIZES.values()))[0]
+            arguments = {"shape": rng.choice(SHAPES), "size": size, "tag": f"/{name}.{number}/"}
+            try:
+                if rng.random() < aborts:
+                    # Half of them large, so that there is a draft to clean up.
+                    kind = self._abort(client, rng, arguments | {"size": rng.choice([size, MB])})
+                else:
+                    kind = self._complete(client, rng, arguments)
+                outcome.counts[kind] += 1
+            except (WrongReply, *BROKEN) as error:
+                outcome.faults.append(f"{client} {arguments}: {error!r}")
+                if isinstance(client, StdioClient):
+                    break
+                client.close()
+        return outcome
+
+    def _complete(self, client: Client, rng: random.Random, arguments: dict) -> str:
+        shape, tag = arguments["shape"], arguments["tag"]
+        reply = client.call("fetch", **arguments)
+        handle = check_result(reply, self._rig.shapes[shape], self._wire_size(shape, arguments["size"]), tag)
+        if handle and rng.random() < 0.25:
+            check_handle(client, handle, tag)
+            return "cut, and read back"
+        return "cut" if handle else "whole"
+
+    def _abort(self, client: Client, rng: random.Random, arguments: dict) -> str:
+        with closing(client):
+            if rng.random() < 0.5:
+                # The client leaves while the server either goes on or has stopped halfway.
+                client.send("fetch", **arguments, halfway=rng.choice(["wait", None]))
+                time.sleep(rng.choice([0, 0.05, 1]))
+                return "aborted by the client"
+            try:
+                answered = client.call("fetch", **arguments, halfway="abort").result
+            except TimeoutError:
+                raise
+            except (WrongReply, *BROKEN):
+                answered = None
+            require(answered is None, "half a result came as a success")
+            return "aborted by the server"
+
+
+def settled(crowd: Crowd, descriptors: int) -> dict[str, int]:
+    """The resources, once connections have had time to close and idle workers to exit."""
+
+    def is_back() -> bool:
+        now = crowd.resources()
+        return now["descriptors"] <= descriptors and not now["temporary files"]
+
+    with suppress(TimeoutError):
+        wait_until(is_back, timeout=10)
+    return crowd.resources()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("scripts/soak", description=__doc__)
+    parser.add_argument("--clients", type=int, default=200, help="default: %(default)s")
+    parser.add_argument("--calls", type=int, default=20_000, help="default: %(default)s, after a tenth more to warm up")
+    parser.add_argument("--minutes", type=float, default=15, help="start no call after this long (%(default)s)")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    if sys.platform != "linux" or not 2 <= options.clients <= options.calls:
+        parser.error("it needs Linux, two or more clients, and a call for each")
+    started = time.monotonic()
+    deadline = started + options.minutes * 60
+    with Rig() as rig:
+        crowd = Crowd(rig, options.clients)
+        states = {"at the start": crowd.resources()}
+        # The allocator keeps what 200 connections at once have needed, so the comparison starts after that.
+        faults = crowd.run(options.calls // 10, -options.seed, deadline).faults
+        before = states["warmed up"] = settled(crowd, states["at the start"]["descriptors"])
+        outcome = crowd.run(options.calls, options.seed, deadline)
+        after = states["at the end"] = settled(crowd, before["descriptors"])
+        if "Traceback" in (log := crowd.proxy.log()):
+            faults.append(f"the proxy logged: {log[log.index('Traceback') :][:2000]}")
+    faults += outcome.faults
+    limits = {"memory": before["memory"] + MEMORY_SLACK, "descriptors": before["descriptors"], "temporary files": 0}
+    faults += [f"{name}: not back where it was" for name, limit in limits.items() if after[name] > limit]
+    print(*(f"{count:8,} {kind}" for kind, count in outcome.counts.most_common()), sep="\n")
+    for when, state in states.items():
+        print(f"{when:13} {state['memory'] / MB:6.1f} MB, {state['descriptors']} descriptors,", end=" ")
+        print(state["temporary files"], "temporary files")
+    print(*faults[:10], f"{len(faults)} faults in {time.monotonic() - started:.0f} s", sep="\n")
+    return 1 if faults or outcome.counts["not made in time"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
