@@ -1,0 +1,5 @@
+import sys
+
+from mcpcap.cli.main import main
+
+sys.exit(main())

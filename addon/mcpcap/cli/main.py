@@ -1,0 +1,254 @@
+"""The `mcpcap` command: arguments in, one subcommand run, and any failure as one line.
+
+Each subcommand imports its code when it runs. A client starts `mcpcap stdio` once for each server, and must not wait
+for mitmproxy to load.
+"""
+
+import argparse
+import os
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from mcpcap.printable import printable
+from mcpcap.startup import StartupError, cannot_start, missing_dependency
+
+# As shells report them.
+EXIT_USAGE, EXIT_INTERRUPTED, EXIT_PIPE_CLOSED = 2, 130, 141
+
+type Handler = Callable[[argparse.Namespace], int]
+
+_EXAMPLES = """\
+mcpcap init                    find your clients' servers, and say what is left to do
+mcpcap run -- claude           run a client with its remote servers capped
+mcpcap stdio -- ./server       cap a stdio server: put this in the client's config
+mcpcap serve --mode reverse:http://127.0.0.1:3000
+                               stand in for one HTTP server, at 127.0.0.1:8080
+mcpcap COMMAND --help          more about one command"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parse(argv)
+    try:
+        return _dispatch(arguments)
+    except StartupError as error:
+        return _fail(str(error), error.status)
+    except ModuleNotFoundError as error:
+        return _fail(missing_dependency(error))
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # As in `mcpcap show HANDLE | head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_PIPE_CLOSED
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _dispatch(arguments: argparse.Namespace) -> int:
+    from mcpcap.rules.load import RulesError
+
+    handler: Handler = arguments.handler
+    try:
+        status = handler(arguments)
+    except RulesError as error:
+        return _fail(str(error))
+    sys.stdout.flush()
+    return status
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"mcpcap: {message}", file=sys.stderr)
+    return status
+
+
+def _settings(arguments: argparse.Namespace) -> list[str]:
+    given = {"mcpcap_rules": arguments.rules, "mcpcap_store": arguments.store}
+    return [f"{name}={value}" for name, value in given.items() if value]
+
+
+def _rules(arguments: argparse.Namespace) -> Path:
+    from mcpcap.runtime import rules_path
+
+    return rules_path(arguments.rules)
+
+
+def _store(arguments: argparse.Namespace) -> Path:
+    from mcpcap.runtime import store_path
+
+    return store_path(arguments.store)
+
+
+def _serve(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import serve
+
+    return serve.run(_settings(arguments), arguments.unknown)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import run
+
+    return run.run(_settings(arguments) + arguments.set, arguments.command)
+
+
+def _stdio(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import stdio
+    from mcpcap.runtime import Runtime
+
+    rules = _rules(arguments)
+    if arguments.rules and not rules.exists():
+        print(f"mcpcap: rules {rules} (no such file: the shipped rules and rules.d apply)", file=sys.stderr)
+    runtime = Runtime(rules, _store(arguments))
+    try:
+        return stdio.serve(runtime, arguments.name, arguments.command)
+    except OSError as error:
+        raise cannot_start(arguments.command[0], error) from error
+    finally:
+        runtime.close()
+
+
+def _init(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import init
+
+    return init.run(_rules(arguments))
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import check
+
+    return check.run(_rules(arguments), arguments.url, arguments.tool)
+
+
+def _show(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import show
+
+    return show.show(_store(arguments), _rules(arguments), arguments.handle)
+
+
+def _purge(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import show
+
+    return show.purge(_store(arguments))
+
+
+def _stats(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import stats
+
+    return stats.run(_store(arguments), arguments.json)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        sys.exit(_fail(f"{message} (see `{self.prog} --help`)", EXIT_USAGE))
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib import metadata
+
+        try:
+            print("mcpcap", metadata.version("mitmproxy-mcpcap"))
+        except metadata.PackageNotFoundError:
+            print("mcpcap (not installed: running from a checkout)")
+        parser.exit()
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    arguments, unknown = parser.parse_known_args(argv, argparse.Namespace(rules=None, store=None, parser=parser))
+    if unknown and getattr(arguments, "handler", None) is not _serve:
+        arguments.parser.error(f"unknown argument {printable(unknown[0])}")
+    if "handler" not in arguments:
+        parser.print_help(sys.stderr)
+        parser.exit(EXIT_USAGE)
+    if "command" in arguments:
+        if arguments.command[:1] == ["--"]:
+            del arguments.command[0]
+        if not arguments.command:
+            arguments.parser.error("name the command to start, after --")
+    arguments.unknown = unknown
+    return arguments
+
+
+def _parser() -> argparse.ArgumentParser:
+    # Suppressed defaults let these stand before the subcommand as well as after it.
+    common = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    common.add_argument("--rules", metavar="FILE", help="the rules file (default: ~/.mitmproxy/mcpcap/rules.yaml)")
+    common.add_argument("--store", metavar="DIR", help="where originals are kept (default: ~/.mitmproxy/mcpcap/store)")
+
+    def layout(description: str, examples: str) -> dict[str, Any]:
+        return {
+            "description": description,
+            "epilog": "examples:\n" + textwrap.indent(examples, "  "),
+            "formatter_class": argparse.RawDescriptionHelpFormatter,
+            "parents": [common],
+            "allow_abbrev": False,
+        }
+
+    about = "Caps oversized MCP tool results in flight, and keeps what it cuts searchable."
+    parser = _Parser("mcpcap", **layout(about, _EXAMPLES))
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def command(name: str, handler: Handler, usage: str, summary: str, *examples: str) -> argparse.ArgumentParser:
+        lines = "\n".join(f"mcpcap {name} {example}".rstrip() for example in examples)
+        usage = f"mcpcap {name} [--rules FILE] [--store DIR] {usage}"
+        sub = commands.add_parser(name, help=summary, usage=usage, **layout(summary, lines))
+        sub.set_defaults(handler=handler, parser=sub)
+        return sub
+
+    command(
+        "serve",
+        _serve,
+        "[any option of `mitmdump --help`]",
+        "start the proxy, on 127.0.0.1:8080 by default",
+        "--listen-port 8888",
+        "--mode reverse:http://127.0.0.1:3000",
+        "--mode upstream:http://proxy.example.com:3128",
+    )
+
+    sub = command(
+        "run",
+        _run,
+        "[--set OPTION=VALUE] -- CLIENT...",
+        "run a client behind a proxy of its own",
+        "-- claude",
+        "--rules team.yaml -- python agent.py",
+    )
+    sub.add_argument("--set", action="append", default=[], metavar="OPTION=VALUE", help="set an option of mitmproxy")
+    sub.add_argument("command", nargs=argparse.REMAINDER, metavar="CLIENT", help="the client and its arguments")
+
+    sub = command(
+        "stdio",
+        _stdio,
+        "[--name NAME] -- SERVER...",
+        "start a stdio server, and cap its results",
+        "-- python server.py",
+        "--name files -- npx -y @modelcontextprotocol/server-filesystem .",
+    )
+    sub.add_argument("--name", help="use the rules for stdio:NAME (default: the command's base name)")
+    sub.add_argument("command", nargs=argparse.REMAINDER, metavar="SERVER", help="the server and its arguments")
+
+    command("init", _init, "", "write rules for the servers in your clients' configs", "")
+
+    sub = command(
+        "check",
+        _check,
+        "[URL [TOOL]]",
+        "validate the rules, and say which servers are capped",
+        "",
+        "https://mcp.example.com/mcp get_log",
+    )
+    sub.add_argument("url", nargs="?", metavar="URL", help="print the settings for this server, and their sources")
+    sub.add_argument("tool", nargs="?", metavar="TOOL", help="and for this tool of it")
+
+    sub = command("show", _show, "HANDLE", "print the original of a cut result", "mcpcap:k3x9... | less")
+    sub.add_argument("handle", metavar="HANDLE", help="from the marker in the cut result")
+
+    command("purge", _purge, "", "delete all stored originals", "")
+
+    sub = command("stats", _stats, "[--json]", "show calls, cuts and bytes saved, by server and tool", "", "--json")
+    sub.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    return parser

@@ -1,0 +1,141 @@
+"""Under `mcpcap run`, sends each request on by the route that the client would have taken without us."""
+
+# mypy: allow-untyped-calls
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from mitmproxy import http
+from mitmproxy.connection import Server
+from mitmproxy.exceptions import AddonHalt
+from mitmproxy.proxy.layer import NextLayer
+from mitmproxy.proxy.layers.http import HttpLayer, HTTPMode
+
+from mcpcap.proxy.hosts import authority, host_of, is_loopback
+from mcpcap.proxy.tunnel import MAX_REQUEST_LINE
+from mcpcap.startup import StartupError
+
+_CONNECT = re.compile(rb"CONNECT (\S+):(\d{1,5}) ")
+
+
+@dataclass(frozen=True)
+class Hop:
+    """A proxy that the environment names."""
+
+    scheme: Literal["http", "https"]
+    address: tuple[str, int]
+    authorization: str | None = field(repr=False)
+
+    @property
+    def url(self) -> str:
+        return f"{self.scheme}://{authority(*self.address)}"
+
+
+class Routes:
+    """What HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY say. Raises StartupError for a proxy that we can't use."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        skipped = no_proxy_entries(environ.get("no_proxy") or environ.get("NO_PROXY", ""))
+        self._skips_loopback = any(map(covers_loopback, skipped))
+        self.plain = None if "*" in skipped else _hop(environ, "http_proxy")
+        self.secure = None if "*" in skipped else _hop(environ, "https_proxy")
+
+    def hop(self, host: str, secure: bool) -> Hop | None:
+        # The rest of NO_PROXY needs no check here: the client keeps it, and so never sends us those hosts.
+        hop = self.secure if secure else self.plain
+        # To a proxy on another machine, loopback is that machine.
+        if hop and is_loopback(host.lower()) and (self._skips_loopback or not is_loopback(hop.address[0])):
+            return None
+        return hop
+
+
+class Chain:
+    """For a listener in upstream mode, which by itself would send everything to one proxy."""
+
+    name = "mcpcap.chain"
+
+    def __init__(self, routes: Routes) -> None:
+        self._routes = routes
+
+    def next_layer(self, nextlayer: NextLayer) -> None:
+        if nextlayer.context.server.address:
+            return
+        data = nextlayer.data_client()
+        if b"\n" not in data and len(data) < MAX_REQUEST_LINE and data[:1].isalpha():
+            # mitmproxy asks again when more of the line has come.
+            raise AddonHalt
+        # Once it is read in upstream mode, a CONNECT can no longer go direct.
+        match = _CONNECT.match(data)
+        if match and not self._tunnel_hop(host_of(match[1].decode("latin-1")) or "", int(match[2])):
+            nextlayer.layer = HttpLayer(nextlayer.context, HTTPMode.regular)
+
+    def http_connect(self, flow: http.HTTPFlow) -> None:
+        if hop := self._tunnel_hop(flow.request.host, flow.request.port):
+            flow.server_conn.via = (hop.scheme, hop.address)
+
+    def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
+        for hop in (self._routes.secure, self._routes.plain):
+            if hop and hop.address == flow.server_conn.address:
+                return _authorize(flow.request, hop)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        request = flow.request
+        # Inside a tunnel, the route is settled.
+        if flow.server_conn.address:
+            return
+        hop = self._routes.hop(request.host, request.scheme == "https")
+        via = (hop.scheme, hop.address) if hop else None
+        flow.server_conn = Server(address=(request.host, request.port), via=via)
+        if hop and request.scheme == "http":
+            _authorize(request, hop)
+        else:
+            # The server itself reads this request, and only a proxy expects a whole URL in it.
+            request.authority = ""
+
+    def _tunnel_hop(self, host: str, port: int) -> Hop | None:
+        # A tunnel to port 80 is Node's way of making a plain request.
+        return self._routes.hop(host, secure=port != 80)
+
+
+def no_proxy_entries(value: str) -> list[str]:
+    return value.replace(",", " ").split()
+
+
+def covers_loopback(entry: str) -> bool:
+    """Whether an entry of NO_PROXY, in any runtime's spelling, would send loopback past the proxy."""
+    if entry in ("*", "<local>") or (entry.startswith("127.") and "*" in entry):
+        return True
+    return is_loopback(host_of(entry.partition("/")[0].lstrip("*.")) or "")
+
+
+def _authorize(request: http.Request, hop: Hop) -> None:
+    if hop.authorization:
+        request.headers["Proxy-Authorization"] = hop.authorization
+
+
+def _hop(environ: Mapping[str, str], variable: str) -> Hop | None:
+    name = next(filter(environ.get, (variable, variable.upper(), "all_proxy", "ALL_PROXY")), None)
+    if name is None:
+        return None
+    value = environ[name].strip()
+    # The messages leave out the value, which may hold a password.
+    try:
+        url = urlsplit(value if "://" in value else f"http://{value}")
+        port = url.port
+    except ValueError:
+        url = urlsplit("http://")
+    if not url.hostname:
+        raise StartupError(f"{name} is not a URL such as http://proxy.example.com:3128")
+    if url.scheme not in ("http", "https"):
+        raise StartupError(f"{name} names a {url.scheme} proxy, and mcpcap can chain only to an http or https one")
+    authorization = None
+    if url.username:
+        credentials = unquote_to_bytes(f"{url.username}:{url.password or ''}")
+        authorization = f"Basic {base64.b64encode(credentials).decode()}"
+    if url.scheme == "https":
+        return Hop("https", (url.hostname, port or 443), authorization)
+    return Hop("http", (url.hostname, port or 80), authorization)

@@ -1,0 +1,43 @@
+"""Keeps the proxy's ports on loopback, unless the user has named another address."""
+
+# mypy: allow-untyped-calls
+
+from mitmproxy import connection, ctx
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.proxy.mode_specs import ProxyMode
+
+from mcpcap.proxy.hosts import authority, is_loopback
+
+_DIALLED_MODES = {"regular", "upstream", "reverse", "socks5"}
+
+
+class Listener:
+    """mitmdump binds every interface before it loads a script, so a script can only move the port afterwards."""
+
+    name = "mcpcap.listener"
+
+    async def move_to_loopback(self) -> None:
+        for server in proxyserver().servers:
+            if _meant_for_loopback(server.mode) and not all(is_loopback(host) for host, *_ in server.listen_addrs):
+                await server.stop()
+                await server.start()
+
+    def client_connected(self, client: connection.Client) -> None:
+        """Refuses a peer from another machine that got in before the move."""
+        mode = client.proxy_mode
+        # In the modes that capture traffic, such as `local`, this machine's own programs have other addresses.
+        if not is_loopback(client.peername[0]) and mode.type_name in _DIALLED_MODES and _meant_for_loopback(mode):
+            client.error = "mcpcap listens on loopback only"
+
+
+def proxyserver() -> Proxyserver:
+    addon: Proxyserver = ctx.master.addons.get("proxyserver")
+    return addon
+
+
+def listen_addresses() -> list[str]:
+    return list(dict.fromkeys(authority(host, port) for host, port, *_ in proxyserver().listen_addrs()))
+
+
+def _meant_for_loopback(mode: ProxyMode) -> bool:
+    return is_loopback(mode.listen_host(ctx.options.listen_host))

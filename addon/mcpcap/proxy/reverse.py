@@ -1,0 +1,111 @@
+"""Reverse mode: checks `Host` and `Origin`, and keeps the client from being redirected around the proxy."""
+
+# mypy: allow-untyped-calls
+
+import logging
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import cast
+
+from mitmproxy import ctx, http
+from mitmproxy.exceptions import OptionsError
+from mitmproxy.net.http.url import hostport
+from mitmproxy.options import Options
+from mitmproxy.proxy.layer import NextLayer
+from mitmproxy.proxy.mode_specs import ReverseMode
+
+from mcpcap.printable import printable
+from mcpcap.proxy.hosts import authority, host_of, is_loopback
+
+logger = logging.getLogger("mcpcap")
+
+
+class Reverse:
+    """mitmproxy accepts any `Host` and rewrites it, which defeats the server's own check against DNS rebinding."""
+
+    name = "mcpcap.reverse"
+
+    def __init__(self) -> None:
+        # Copies, since each read of an option makes a deep copy.
+        self._allowed: tuple[str, ...] = ()
+        self._listen_host = ""
+        self._keep_host = False
+
+    def configure(self, updated: set[str]) -> None:
+        if updated & {"mcpcap_allowed_hosts", "listen_host", "keep_host_header"}:
+            self._allowed = parse_allowed_hosts(ctx.options.mcpcap_allowed_hosts)
+            self._listen_host = ctx.options.listen_host
+            self._keep_host = ctx.options.keep_host_header
+
+    def next_layer(self, nextlayer: NextLayer) -> None:
+        context = nextlayer.context
+        if isinstance(context.client.proxy_mode, ReverseMode):
+            context.options = cast(Options, _KeepingHost(context.options))
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        client, request = flow.client_conn, flow.request
+        if not isinstance(client.proxy_mode, ReverseMode):
+            return
+        own = (client.sockname[0], client.proxy_mode.listen_host(self._listen_host).lower())
+        host, origin = request.host_header or "", request.headers.get("Origin")
+        if not is_allowed(host, own, self._allowed):
+            _refuse(flow, "Host", host)
+        elif origin is not None and not is_allowed(origin, own, self._allowed):
+            _refuse(flow, "Origin", origin)
+        elif not self._keep_host:
+            name = f"[{request.host}]" if ":" in request.host else request.host
+            request.host_header = hostport(request.scheme, name, request.port)
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        """Servers redirect `/mcp` to `/mcp/` by their own address; a client that followed would go uncapped."""
+        request, response = flow.request, flow.response
+        assert response
+        if 300 <= response.status_code < 400 and isinstance(flow.client_conn.proxy_mode, ReverseMode):
+            location = response.headers.get("Location", "")
+            server = authority(request.host, request.port)
+            for name in (server, server.removesuffix(":443" if request.scheme == "https" else ":80")):
+                path = location.removeprefix(f"{request.scheme}://{name}")
+                # A path that starts with two slashes would be read as another host.
+                if path != location and path[:1] == "/" and path[1:2] not in ("/", "\\"):
+                    response.headers["Location"] = path
+
+
+class _KeepingHost:
+    """The options as one connection sees them, so that its `Host` reaches our hook as the client wrote it.
+
+    Setting the real option would change the name that TLS asks for, and mitmweb would save it as the user's choice.
+    """
+
+    keep_host_header = True
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._options, name)
+
+
+def parse_allowed_hosts(entries: list[str]) -> tuple[str, ...]:
+    hosts = []
+    for entry in " ".join(entries).replace(",", " ").split():
+        host = host_of(entry)
+        if host is None:
+            raise OptionsError(f"mcpcap_allowed_hosts: {entry!r} is not a host name, a glob or an origin")
+        hosts.append(host)
+    return tuple(hosts)
+
+
+@lru_cache(256)
+def is_allowed(header: str, own: tuple[str, ...], allowed: tuple[str, ...]) -> bool:
+    host = host_of(header)
+    return bool(host and (is_loopback(host) or host in own or any(fnmatchcase(host, glob) for glob in allowed)))
+
+
+def _refuse(flow: http.HTTPFlow, header: str, value: str) -> None:
+    shown = printable(host_of(value) or "(not a host)")
+    reason = f"mcpcap: refused {header} {shown}. If it is yours, add it to the option mcpcap_allowed_hosts."
+    logger.warning("%s", reason)
+    flow.response = http.Response.make(403, reason + "\n", {"Content-Type": "text/plain; charset=utf-8"})
+    if flow.request.stream and flow.killable:
+        # mitmproxy can't answer a request that is large enough to stream.
+        flow.kill()

@@ -1,0 +1,31 @@
+"""Why mcpcap could not start, in one line. This module must import where the dependencies don't."""
+
+from mcpcap.printable import printable
+
+_DISTRIBUTIONS = {"yaml": "PyYAML", "mitmproxy": "mitmproxy"}
+
+
+class StartupError(Exception):
+    """str() is one line that names the cause and, where there is one, the fix."""
+
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def cannot_start(program: str, error: OSError) -> StartupError:
+    """With the exit status that a shell would give."""
+    if isinstance(error, FileNotFoundError):
+        return StartupError(f"can't start {printable(program)}: command not found", 127)
+    return StartupError(f"can't start {printable(program)}: {error.strerror}", 126)
+
+
+def missing_dependency(error: ModuleNotFoundError) -> str:
+    """What to install. Raises the error again if it isn't about a dependency, since then it is a bug."""
+    name = _DISTRIBUTIONS.get((error.name or "").partition(".")[0])
+    if name is None:
+        raise error
+    return (
+        f"{name} is not installed. Run `pip install mitmproxy pyyaml` and use that Python environment "
+        "(mitmproxy's standalone and Homebrew builds can't be given PyYAML)."
+    )
