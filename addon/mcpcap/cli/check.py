@@ -9,7 +9,7 @@ from mcpcap.cli.clients.catalog import CLIENTS
 from mcpcap.cli.clients.configs import find_servers
 from mcpcap.cli.clients.places import Places
 from mcpcap.cli.clients.report import print_report, tally
-from mcpcap.cli.clients.url import parse_url
+from mcpcap.cli.clients.url import Url, parse_url
 from mcpcap.cli.clients.verdict import Judge, State, program_name
 from mcpcap.printable import escaped, printable
 from mcpcap.protocol.identity import stdio_identity
@@ -63,7 +63,7 @@ def _explain(rules: Rules, target: str, tool: str | None) -> int:
         rule, identity, route = rules.stdio(name), stdio_identity(name, []), "capped under `mcpcap stdio`"
     else:
         try:
-            url = parse_url(target if "://" in target else f"https://{target}")
+            url = _typed_url(target)
         except ValueError as error:
             print(f"mcpcap: expected a URL or stdio:NAME, but {error}", file=sys.stderr)
             return 2
@@ -81,6 +81,13 @@ def _explain(rules: Rules, target: str, tool: str | None) -> int:
         print(f"Reader: {identity.reader}")
     _print_settings(rule, tool, rules.clients)
     return 0
+
+
+def _typed_url(target: str) -> Url:
+    if "://" in target:
+        return parse_url(target)
+    plain = parse_url(f"http://{target}")
+    return plain if plain.is_loopback else parse_url(f"https://{target}")
 
 
 def _print_settings(rule: ServerRule, tool: str | None, clients: list[str]) -> None:

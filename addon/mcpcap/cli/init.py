@@ -9,7 +9,6 @@ from mcpcap.cli.clients.places import Places
 from mcpcap.cli.clients.report import print_report
 from mcpcap.cli.clients.url import Url
 from mcpcap.cli.clients.verdict import Judge
-from mcpcap.printable import printable
 from mcpcap.rules.load import host_folder, load_rules
 from mcpcap.rules.match import Rules
 
@@ -33,17 +32,13 @@ _OTHER_TRAFFIC = {
 
 
 def run(rules_file: Path) -> int:
-    """Raises RulesError if the rules are bad."""
+    """Raises RulesError if the rules are bad, and OSError if a file can't be written."""
     places = Places.here()
     found = find_servers(places)
     judge = Judge(load_rules(rules_file), places, rules_file)
     urls = {url.server_key: url for server in found.servers if (url := judge.verdict(server).url)}
-    try:
-        for url in urls.values():
-            print(_name_host(url, judge.rules, host_folder(rules_file), places))
-    except OSError as error:
-        print(f"mcpcap: can't write {printable(str(error.filename))}: {error.strerror}", file=sys.stderr)
-        return 1
+    for url in urls.values():
+        print(_name_host(url, judge.rules, host_folder(rules_file), places))
     if not urls:
         print("No host to name, so no file was written.")
     print_report(found, Judge(load_rules(rules_file), places, rules_file), allow_lists=True)

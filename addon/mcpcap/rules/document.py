@@ -4,6 +4,8 @@ Values stay text, because YAML's own types get rules wrong: they make a tool nam
 keep only the last of two equal keys.
 """
 
+import json
+import re
 from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import NamedTuple
@@ -91,13 +93,25 @@ def read_document(file: Path) -> Entry:
     if len(data) > MAX_FILE_BYTES:
         raise Entry(file, 1).error("a rules file can be at most 1 MB")
     try:
-        node = yaml.compose(data, yaml.BaseLoader)
+        text = _plain_spaces(data.decode(json.detect_encoding(data)))
+        node = yaml.compose(text, yaml.BaseLoader)
+    except UnicodeDecodeError as error:
+        raise Entry(file, data.count(b"\n", 0, error.start) + 1).error("not UTF-8; save the file as UTF-8") from None
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(file, error) from None
     except yaml.reader.ReaderError as error:
-        line = data.count(b"\n", 0, error.position) + 1
-        raise Entry(file, line).error(f"not plain text ({error.reason}); save the file as UTF-8") from None
+        line = text.count("\n", 0, error.position) + 1
+        raise Entry(file, line).error(f"holds the control character {escaped(text[error.position])}") from None
+    except (ValueError, OverflowError):  # How PyYAML reports a `\U` escape past the end of Unicode.
+        raise Entry(file, 1).error("not valid YAML: a `\\U` escape names no character") from None
     return Entry(file, node.start_mark.line + 1 if node else 1, (), node)
+
+
+def _plain_spaces(text: str) -> str:
+    """Text copied from a web page has no-break spaces, and PyYAML refuses tabs even where YAML allows them."""
+    text = re.sub("[\u00a0\u202f]", " ", text)
+    # A tab that indents stays, to be refused: how deep it is meant to be is anyone's guess.
+    return re.sub(r"(?m)^([ \t]++)(?=[^\s#])|\t", lambda match: match[1] or " ", text)
 
 
 def unreadable(path: Path, error: OSError) -> RulesError:
@@ -108,6 +122,7 @@ def unreadable(path: Path, error: OSError) -> RulesError:
 _ADVICE = {
     "alias": 'put a glob that starts with * in quotes, like "*.example.com"',
     "'\\t'": "use spaces, not tabs",
+    "'`'": "delete the ``` lines around the rules",
     "mapping values": "check the indentation, and put a value that holds `: ` in quotes",
     "expected <block end>": "check the indentation, and put a key that starts with [ in quotes",
     "could not find expected ':'": "write `key: value`, with a space after the colon",

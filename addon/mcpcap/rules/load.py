@@ -15,7 +15,7 @@ __all__ = ["RulesError", "host_files", "host_folder", "load_rules", "shipped_fil
 
 _SECTIONS = ("defaults", "servers", "clients", "store")
 _SERVER_KEYS = (*SETTINGS, "tools")
-_SETTING_EXAMPLE = "max_tool_result_bytes: 32KB"
+_SETTING_EXAMPLE = "max_tool_result_bytes: off"
 
 # For a key that exists, but not where it was found.
 _HOMES = {
@@ -77,7 +77,7 @@ def _files_by_server(rules_file: Path) -> dict[Address | str, Path]:
 
 
 def _add_rules_file(layers: Layers, document: Entry) -> None:
-    for key, section in _known_children(document, _SECTIONS, f"defaults: {{{_SETTING_EXAMPLE}}}").items():
+    for key, section in _known_children(document, _SECTIONS, "defaults: {cut_to: 16KB}").items():
         if key == "defaults":
             layers.defaults.update(_layer(section, SETTINGS))
         elif key == "store":
@@ -103,6 +103,8 @@ def _add_server(layers: Layers, key: Address | str, entry: Entry) -> None:
 def _add_named(layers: dict[str, Layer], entries: dict[str, Entry], parsers: Parsers) -> None:
     for name, entry in entries.items():
         _refuse_setting_as_name(entry)
+        if any(mark in name for mark in ",“”‘’"):
+            raise entry.error("must be one name or glob, with no commas or curly quotes")
         layers.setdefault(name, {}).update(_layer(entry, parsers))
 
 
@@ -130,7 +132,7 @@ def _suggestion(key: str, known: Collection[str]) -> str:
     from difflib import get_close_matches  # Only a bad file pays for it.
 
     choices = f"the keys here are {', '.join(known)}"
-    if key in _HOMES and not (key == "max_bytes" and "cut_to" in known):
+    if key in _HOMES:
         return f"it belongs {_HOMES[key]}, and {choices}"
-    close = get_close_matches(key[:100].lower(), known, n=1)
+    close = get_close_matches(key[:100].lower(), known, n=1, cutoff=0.8)
     return f"did you mean {close[0]}?" if close else choices

@@ -8,8 +8,8 @@ from mcpcap.rules.settings import MIN_CAP, Retrieval
 
 type Parsers = Mapping[str, Callable[[str], object]]
 
-# The hint stands in the marker of both copies of a result, and they must fit the smallest cap.
-MAX_HINT_BYTES = 200
+# The hint is paid for out of the cap, in both copies of every cut result.
+MAX_HINT_BYTES = 400
 
 _ON = ("true", "on", "yes")
 _OFF = ("false", "off", "no")
@@ -69,7 +69,7 @@ def _duration(text: str) -> float:
 
 
 def _ratio(text: str) -> float:
-    match = re.fullmatch(r"(\d*[.,]?\d+) ?(%?)", _plain(text)[:40])
+    match = re.fullmatch(r"((?:\d*[.,])?\d+) ?(%?)", _plain(text))
     if match:
         ratio = float(match[1].replace(",", ".")) / (100 if match[2] else 1)
         if ratio <= 1:

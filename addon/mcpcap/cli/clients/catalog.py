@@ -27,6 +27,8 @@ class Client:
     """Whether an override keeps the fields that it doesn't set."""
     variables: re.Pattern[str] | None = None
     proxies_loopback: bool = False
+    editor: bool = False
+    """An editor's command returns at once, which would end the proxy of `mcpcap run`."""
     tool_filter: str | None = None
     """The field of a server that hides every tool it doesn't list."""
     allow: Callable[[Readers], list[str]]
@@ -160,6 +162,7 @@ CLIENTS = (
         programs=("cursor", "cursor-agent"),
         files=lambda places: [places.home / ".cursor/mcp.json", *places.in_project(".cursor/mcp.json")],
         variables=variables.EDITOR,
+        editor=True,
         allow=_cursor_allow,
     ),
     Client(
@@ -168,6 +171,7 @@ CLIENTS = (
         files=_vscode_files,
         tables=(("servers",), ("mcp", "servers"), ("mcp.servers",)),
         variables=variables.EDITOR,
+        editor=True,
         allow=_allow_when_asked,
     ),
     Client(

@@ -8,9 +8,9 @@ import subprocess
 import sys
 import sysconfig
 import zlib
-from collections.abc import Sequence
 from pathlib import Path
 
+from mcpcap.cli.clients.catalog import Client
 from mcpcap.cli.clients.configs import Server
 from mcpcap.cli.clients.url import Url
 from mcpcap.runtime import rules_path
@@ -66,8 +66,7 @@ def reverse_port(upstream: Url) -> int:
 
 
 def reverse_command(upstream: Url, rules_file: Path | None) -> str:
-    mode = ["--mode", f"reverse:{upstream.origin}", "-p", str(reverse_port(upstream))]
-    return _command_line(["mcpcap", "serve", *_rules_option(rules_file), *mode])
+    return _mcpcap("serve", rules_file, "--mode", f"reverse:{upstream.origin}", "-p", str(reverse_port(upstream)))
 
 
 def reverse_change(server: Server, upstream: Url, rules_file: Path | None) -> list[str]:
@@ -78,13 +77,19 @@ def reverse_change(server: Server, upstream: Url, rules_file: Path | None) -> li
     ]
 
 
-def run_command(program: str, rules_file: Path | None) -> str:
-    return _command_line(["mcpcap", "run", *_rules_option(rules_file), "--", program])
+def proxy_change(client: Client, rules_file: Path | None) -> list[str]:
+    if client.editor:
+        return [
+            f"keep this running, and trust its CA: {_mcpcap('serve', rules_file)}",
+            'and add to the editor\'s settings: "http.proxy": "http://127.0.0.1:8080"',
+        ]
+    return [f"start it with: {_mcpcap('run', rules_file, '--', client.programs[0])}"]
 
 
 def _rules_option(rules_file: Path | None) -> list[str]:
     return [] if rules_file in (None, rules_path(None)) else ["--rules", str(rules_file)]
 
 
-def _command_line(words: Sequence[str]) -> str:
+def _mcpcap(subcommand: str, rules_file: Path | None, *arguments: str) -> str:
+    words = ["mcpcap", subcommand, *_rules_option(rules_file), *arguments]
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

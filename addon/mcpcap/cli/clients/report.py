@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from mcpcap.cli.clients.catalog import CLIENTS, Client
-from mcpcap.cli.clients.changes import run_command
+from mcpcap.cli.clients.changes import proxy_change
 from mcpcap.cli.clients.configs import Found
 from mcpcap.cli.clients.verdict import Judge, State, Verdict
 from mcpcap.printable import escaped, printable
@@ -21,7 +21,7 @@ def print_report(found: Found, judge: Judge, *, allow_lists: bool) -> None:
     for file, cause in found.skipped:
         print(f"Skipped {judge.places.short(file)}: {cause}.")
     if verdicts:
-        print(f"With each client started through the proxy, {tally(verdicts)}.")
+        print(f"With each client sent through the proxy, {tally(verdicts)}.")
     else:
         print(f"Found no server in the configs of {', '.join(client.name for client in CLIENTS)}.")
     print("Not listed: servers from plugins, extensions, cloud connectors and other projects' folders.")
@@ -48,7 +48,7 @@ def _client_lines(client: Client, verdicts: list[Verdict], judge: Judge, allow_l
             yield from _indented(verdict.advice, 6)
             yield from _indented(_hidden_reader(verdict), 6)
     if any(verdict.state is State.PROXIED for verdict in verdicts):
-        yield f"  To go through the proxy, start it with: {run_command(client.programs[0], judge.rules_file)}"
+        yield from _indented(["To send it through the proxy:", *proxy_change(client, judge.rules_file)], 2)
     readers = list(dict.fromkeys((verdict.server.name, verdict.reader) for verdict in verdicts if verdict.reader))
     if allow_lists and readers:
         how, *lines = client.allow(readers)

@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 from mcpcap.protocol.identity import Identity, http_identity
 from mcpcap.rules.address import DEFAULT_PORTS, Address, normal_host
 
+# The host becomes a file's name and a rule, so it may be neither a path nor a glob.
+_HOST = re.compile(r"(?=.{1,240}$)[a-z0-9_-]+(\.[a-z0-9_-]+)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
+
 
 class Url(NamedTuple):
     scheme: str
@@ -48,7 +51,6 @@ def parse_url(text: str) -> Url:
         raise ValueError("its host or port isn't valid") from None
     if parts.scheme not in DEFAULT_PORTS:
         raise ValueError("it doesn't start with http:// or https://")
-    # The host becomes a file's name and a rule, so it may be neither a path nor a glob.
-    if port == 0 or not re.fullmatch(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*", host):
+    if port == 0 or not _HOST.fullmatch(host):
         raise ValueError("its host or port isn't valid")
     return Url(parts.scheme, host, port or DEFAULT_PORTS[parts.scheme], parts.path)

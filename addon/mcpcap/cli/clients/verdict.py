@@ -1,6 +1,6 @@
 """Whether a configured server is capped, and if not, what would cap it."""
 
-import re
+import os
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path, PureWindowsPath
@@ -16,7 +16,6 @@ from mcpcap.protocol.identity import stdio_identity
 from mcpcap.rules.address import DEFAULT_PORTS, STDIO, is_glob
 from mcpcap.rules.load import RulesError, load_rules
 from mcpcap.rules.match import Rules, ServerRule
-from mcpcap.runtime import rules_path
 
 
 class State(Enum):
@@ -68,9 +67,11 @@ class Judge:
             if UNKNOWN in file:
                 return Verdict(server, State.WRAPPED, "stdio", ["Its own --rules file was not checked."])
             try:
-                rules = load_rules(rules_path(file))
-            except RulesError as error:
-                return Verdict(server, State.UNCAPPED, "stdio", [f"It won't start: {error}"])
+                rules = load_rules(Path(os.path.expanduser(file)))
+            except (RulesError, ValueError):
+                return Verdict(
+                    server, State.UNCAPPED, "stdio", [f"It won't start: its rules at {printable(file)} are bad."]
+                )
         rule = rules.stdio(identity.label.removeprefix(STDIO))
         off = _switched_off(rule)
         state = State.UNCAPPED if off else State.WRAPPED
@@ -133,15 +134,21 @@ def program_name(command: str) -> str:
 def _wrapped(command: list[str]) -> tuple[dict[str, str], list[str]] | None:
     """For a command that runs `mcpcap stdio`, even by way of `uvx` or `python -m`: its options and its server."""
     for index, word in enumerate(command):
-        if program_name(word) == "mcpcap" and command[index + 1 : index + 2] == ["stdio"]:
-            rest = command[index + 2 :]
-            options = {}
-            while rest and re.match(r"--\w", rest[0]):
-                option, equals, value = rest.pop(0).partition("=")
-                options[option] = value if equals or not rest else rest.pop(0)
-            rest = rest[1:] if rest[:1] == ["--"] else rest
-            return (options, rest) if rest else None
+        if program_name(word) == "mcpcap":
+            before, rest = _options(command[index + 1 :])
+            after, server = _options(rest[1:])
+            if rest[:1] == ["stdio"] and server:
+                return before | after, server
     return None
+
+
+def _options(words: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The leading `--option value` pairs, and the words after them."""
+    options, rest = {}, list(words)
+    while rest and rest[0].startswith("--") and (word := rest.pop(0)) != "--":
+        option, equals, value = word.partition("=")
+        options[option] = value if equals or not rest else rest.pop(0)
+    return options, rest
 
 
 def _switched_off(rule: ServerRule) -> list[str]:

@@ -1,0 +1,70 @@
+import logging
+import os
+
+import pytest
+
+from mcpcap.rules.load import RulesError
+from mcpcap.rules.watch import RulesWatcher
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "rules.yaml"
+
+
+def test_a_bad_file_stops_the_start(file):
+    file.write_text("store: {ttl: soon}")
+    with pytest.raises(RulesError):
+        RulesWatcher(file)
+
+
+def test_nothing_is_loaded_while_nothing_changes(file):
+    watcher = RulesWatcher(file)
+    rules = watcher.rules
+    watcher.poll()
+    assert watcher.rules is rules
+
+
+def test_a_file_that_appears_is_replaced_and_goes(file, tmp_path):
+    watcher = RulesWatcher(file)
+    file.write_text("store: {ttl: 1s}")
+    watcher.poll()
+    assert watcher.rules.store.ttl == 1
+
+    # Deployment tools swap in a file that may have the same size and time.
+    new = tmp_path / "new"
+    new.write_text("store: {ttl: 2s}")
+    os.utime(new, ns=(file.stat().st_atime_ns, file.stat().st_mtime_ns))
+    new.replace(file)
+    watcher.poll()
+    assert watcher.rules.store.ttl == 2
+
+    file.unlink()
+    watcher.poll()
+    assert watcher.rules.store.ttl == 86400
+
+
+def test_host_files_come_and_go(file, tmp_path):
+    watcher = RulesWatcher(file)
+    (tmp_path / "rules.d").mkdir()
+    (host := tmp_path / "rules.d/a.test.yaml").touch()
+    watcher.poll()
+    assert watcher.rules.decrypts("a.test", 443)
+    host.unlink()
+    watcher.poll()
+    assert not watcher.rules.decrypts("a.test", 443)
+
+
+def test_a_bad_reload_is_reported_once_and_the_last_good_rules_stay(file, caplog):
+    file.write_text("store: {ttl: 1s}")
+    watcher = RulesWatcher(file)
+    file.write_text("store:\n  ttl: soon")
+    watcher.poll()
+    watcher.poll()
+    assert watcher.rules.store.ttl == 1
+    [warning] = [record.getMessage() for record in caplog.records if record.levelno == logging.WARNING]
+    assert "rules.yaml:2: store > ttl: must be" in warning
+
+    file.write_text("store: {ttl: 3s}")
+    watcher.poll()
+    assert watcher.rules.store.ttl == 3
