@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from mcpcap.rules.settings import MIN_CAP
 from mcpcap.store.request import DEFAULT_LIMIT, Refusal, Request
 from mcpcap.store.views import View, character_start
 
@@ -44,6 +45,19 @@ class Room:
 
 def reply(*texts: str, is_error: bool = False) -> Reply:
     return {"content": [{"type": "text", "text": text} for text in texts], "isError": is_error}
+
+
+def refusal(error: Refusal | OSError | MemoryError) -> Reply:
+    """A tool error that fits the smallest cap, and names no file."""
+    if isinstance(error, FileNotFoundError):
+        message = "The original has just expired. Run the tool again for a new handle."
+    elif isinstance(error, OSError):
+        message = f"The original can't be read: {error.strerror}."
+    elif isinstance(error, MemoryError):
+        message = "The search was stopped because it took too much memory. Use a simpler pattern, or a lower limit."
+    else:
+        message = str(error)
+    return reply(message.encode(errors="replace")[:MIN_CAP].decode(errors="ignore"), is_error=True)
 
 
 def partial_reply(data: str, note: str, request: Request, offset: int) -> Reply:

@@ -13,6 +13,9 @@ class View(Protocol):
 
     def size(self) -> int: ...
 
+    def __hash__(self) -> int:
+        """By identity, for the caches of what has been learnt about a view."""
+
 
 class FileView:
     """Opens the file for each read, so that a cached view never keeps a swept original on the disk."""
@@ -32,6 +35,27 @@ class FileView:
 
     def size(self) -> int:
         return self._size
+
+
+class Slice:
+    """A stretch of another view, between a prefix and a suffix."""
+
+    def __init__(self, view: View, start: int, end: int, prefix: bytes = b"", suffix: bytes = b"") -> None:
+        self._view = view
+        self._start = start
+        self._length = end - start
+        self._prefix = prefix
+        self._suffix = suffix
+
+    def read(self, offset: int, size: int) -> bytes:
+        data = self._prefix[offset : offset + size]
+        offset = max(offset - len(self._prefix), 0)
+        if offset < self._length:
+            data += self._view.read(self._start + offset, min(size - len(data), self._length - offset))
+        return data + self._suffix[max(offset - self._length, 0) :][: size - len(data)]
+
+    def size(self) -> int:
+        return len(self._prefix) + self._length + len(self._suffix)
 
 
 def character_start(data: bytes, position: int) -> int:

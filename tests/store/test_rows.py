@@ -1,0 +1,109 @@
+import json
+import random
+import re
+
+import pytest
+
+ROWS = [{"id": n, "name": f"row {n}", "city": "Zürich" if n == 7777 else "Bern"} for n in range(30_000)]
+
+
+def shown(value):
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+@pytest.fixture(scope="module", params=["compact", "spaced", "indented"])
+def rows(shelf, request):
+    layout = {"compact": {"separators": (",", ":")}, "spaced": {}, "indented": {"indent": 2}}[request.param]
+    return shelf.keep(json.dumps({"rows": ROWS, "cursor": "page-2"}, **layout))
+
+
+@pytest.mark.parametrize("pattern", [r"row 7777\b", '"id":7777,', "Zürich", "(?i)ZÜR", "^row 7777$", r'"id": ?7777,'])
+def test_a_row_comes_with_its_path(shelf, rows, pattern):
+    assert shelf.hits(rows, pattern) == [f"/rows/7777: {shown(ROWS[7777])}"]
+
+
+def test_members_beside_the_rows(shelf, rows):
+    assert shelf.hits(rows, "cursor") == ['/cursor: "page-2"']
+    assert shelf.hits(rows, "^rows$")[0].startswith("/rows: [")
+    assert shelf.hits(rows, "absent") == []
+
+
+def test_rows_are_paged_without_loss(shelf, rows):
+    expected = [f"/rows/{n}: {shown(ROWS[n])}" for n in range(999, 30_000, 1000)]
+    assert shelf.hits(rows, r'row \d*999"', 1024) == expected
+    assert shelf.hits(rows, r'row \d*999"', 1024, path="/rows") == expected
+    assert shelf.hits(rows, r'row \d*999"', 1024, path="/rows/2000-25000") == expected[2:25]
+
+
+def test_context_in_indented_json_gives_lines(shelf):
+    handle = shelf.keep(json.dumps({"a": 1, "b": 2, "c": 3}, indent=1))
+    assert shelf.hits(handle, '"b"', context=1) == ['2- "a": 1,', '3: "b": 2,', '4- "c": 3']
+
+
+def test_a_long_string_gives_lines_under_its_path(shelf):
+    log = "".join(f'say "{n}" <é>\n' for n in range(1, 50_001))
+    blocks = [{"type": "text", "text": text} for text in ('say "812" here', log, json.dumps({"out": log}))]
+    handle = shelf.keep(json.dumps(blocks), "json")
+    assert shelf.hits(handle, '^say "812"') == [
+        f"/0: {shown(blocks[0])}",
+        '/1/text:812:say "812" <é>',
+        '/2/text/out:812:say "812" <é>',
+    ]
+    assert len(shelf.hits(handle, '000"', 1024)) == 100
+    assert shelf.hits(handle, '"812"', path="/1", context=1)[0] == '/1/text:811-say "811" <é>'
+
+
+def test_a_match_across_the_values_of_a_large_row(shelf):
+    handle = shelf.keep(shown([{"body": "x" * 3000, "a": 1, "b": 2}]))
+    [hit] = shelf.hits(handle, '"a":1,"b":2')
+    assert hit.startswith("/0: …x") and hit.endswith('"a":1,"b":2}')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[INFO] start\n[ERROR] needle\n",
+        "[1/2] start\n[2/2] needle\n",
+        '{"n": 1}\n{"needle": 2}\n',
+        json.dumps({"n": "x" * 50_000}) + '\n{"needle": 2}\n',
+        '[1, 2, "and so on\nneedle\n',
+        "[" * 100_000 + "\nneedle",
+    ],
+    ids=range(6),
+)
+def test_text_that_only_starts_like_json_gives_lines(shelf, text):
+    assert shelf.hits(shelf.keep(text), "needle") == ["2:" + text.split("\n")[1]]
+
+
+def random_value(chance, needles, size):
+    """About `size` bytes of JSON, with numbered needles far enough apart to be shown one by one."""
+    kind = chance.choice(["list", "dict", "text", "json"]) if size > 200 else "leaf"
+    if kind == "leaf":
+        if chance.random() < 0.01:
+            needles.append(f"needle{len(needles)}.")
+            return needles[-1]
+        return chance.choice([1.5, None, 'é"]\\', "x" * size, [], {}])
+    if kind == "text":
+        needles.append(f"needle{len(needles)}.")
+        filler = chance.choice(['line, "é" [\n', "😀y"])
+        return filler * chance.randrange(size // 20) + needles[-1] + filler * chance.randrange(size // 20)
+    count = chance.choice([2, 3, 20, size // 100])
+    items = [random_value(chance, needles, size // count) for _ in range(count)]
+    if kind == "json" and size in range(5000, 100_000):
+        return json.dumps(items)
+    return items if kind == "list" else {f"k/{n}": item for n, item in enumerate(items)}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_needle_is_found_once_at_a_path_that_holds_it(shelf, new_shelf, seed):
+    chance, needles = random.Random(seed), []
+    value = [random_value(chance, needles, 150_000) for _ in range(4)]
+    text = json.dumps(value, indent=chance.choice([None, 1]), ensure_ascii=chance.random() < 0.5)
+    shelf = new_shelf(search_seconds=0) if seed % 4 == 0 else shelf
+    handle = shelf.keep(text)
+    hits = shelf.hits(handle, r"needle\d+\.", limit=chance.choice([2500, 50_000]))
+    assert re.findall(r"needle\d+\.", "".join(hits)) == needles
+    for hit in chance.sample(hits, min(len(hits), 5)):
+        needle = re.search(r"needle\d+\.", hit)[0]
+        assert needle in shelf.read(handle, path=hit.partition(":")[0], limit=100_000)
+        assert [found for found in shelf.hits(handle, re.escape(needle)) if needle in found]
