@@ -41,11 +41,11 @@ class Items:
 
     async def key(self, limit: int = SMALL) -> bytes:
         """Read a member's key, decoded, and move to its value. Of a longer key, a little over `limit` is kept."""
-        pieces: list[bytes] = []
-        await self.source.string(lambda piece: sum(map(len, pieces)) > limit or pieces.append(piece))
+        key = bytearray()
+        await self.source.string(lambda piece: key.extend(piece if len(key) <= limit else b""))
         await self.source.expect(b":")
         await self.source.peek()
-        return b"".join(pieces)
+        return bytes(key)
 
     async def run(self) -> list[bytes]:
         """Read the small items that start here, checked and compact. None, if the current one isn't small."""
@@ -103,14 +103,14 @@ class Items:
     async def _take(self, place: Place, size: int) -> tuple[bytes, Place]:
         """Read up to `size` bytes, but not past the container's end."""
         source = self.source
-        await source.need(1)
-        span = source.buffer[source.at : source.at + size]
+        span = await source.take(size)
         if not span:
             raise source.unexpected("more")
         after = advance(place, span, source.depth)
         if after.closed:
-            span = span[: locate(place, span, math.inf)]
-        source.at += len(span)
+            end = locate(place, span, math.inf)
+            source.at -= len(span) - end
+            span = span[:end]
         return span, after
 
 

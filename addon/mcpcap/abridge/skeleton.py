@@ -55,7 +55,7 @@ def advance(place: Place, span: bytes, outer_depth: int = 0) -> Place:
     end = depths.find(_FLOOR - 1)
     if end >= 0:
         depths = depths[:end]
-    if _FLOOR + MAX_DEPTH - outer_depth in depths:
+    if _FLOOR + MAX_DEPTH + 1 - outer_depth in depths:
         raise Unreadable(f"it is nested more than {MAX_DEPTH} levels deep")
     # Every step from the floor is an opening bracket or one of our commas; the last digit has taken no step yet.
     commas = depths.count(_FLOOR, 0, -1) - depths.count(bytes((_FLOOR, _FLOOR + 1)))

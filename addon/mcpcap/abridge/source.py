@@ -75,14 +75,15 @@ class Source:
         self._rebuffer(data + self.buffer[self.at :], self.offset - len(data))
 
     def _rebuffer(self, buffer: bytes, base: int) -> None:
-        for tap in self._taps:
-            self._drain(tap)
+        self.drain()
         self.buffer, self.at, self._base = buffer, 0, base
 
-    def _drain(self, tap: _Tap) -> None:
-        if tap.offset < self.offset:
-            tap.write(self.buffer[tap.offset - self._base : self.at])
-            tap.offset = self.offset
+    def drain(self) -> None:
+        """Bring every tap up to date."""
+        for tap in self._taps:
+            if tap.offset < self.offset:
+                tap.write(self.buffer[tap.offset - self._base : self.at])
+                tap.offset = self.offset
 
     @contextmanager
     def tap(self, write: Write) -> Iterator[None]:
@@ -90,8 +91,15 @@ class Source:
         tap = _Tap(write, self.offset)
         self._taps.append(tap)
         yield
-        self._drain(tap)
+        self.drain()
         self._taps.remove(tap)
+
+    async def take(self, size: int = BLOCK) -> bytes:
+        """Read up to `size` bytes, whatever they are; nothing at the end of the stream."""
+        await self.need(1)
+        span = self.buffer[self.at : self.at + size]
+        self.at += len(span)
+        return span
 
     async def peek(self) -> bytes:
         """Pass white space, and give the next byte without reading it; nothing at the end of the stream."""
@@ -169,35 +177,45 @@ def _starts_escape(span: bytes, at: int) -> bool:
 
 
 class Feed[T]:
-    """Runs a reading coroutine on bytes as they come.
-
-    It regroups them into blocks of one size, so that no result depends on how the network split them.
-    """
+    """Runs a reading coroutine, which must read to the end of the stream, on bytes as they come."""
 
     def __init__(self, read: Callable[[Source], Coroutine[Any, Any, T]]) -> None:
         self._reading = read(Source())
         self._reading.send(None)
-        self._pending: list[bytes | memoryview] = []
+
+    def feed(self, data: bytes) -> None:
+        """Raises what the coroutine raises."""
+        if data:
+            self._reading.send(data)
+
+    def end(self) -> T:
+        return _result(self._reading, b"")
+
+    def close(self) -> None:
+        self._reading.close()
+
+
+class BlockFeed[T](Feed[T]):
+    """Regroups the bytes into blocks of one size, so that no result depends on how the network split them."""
+
+    def __init__(self, read: Callable[[Source], Coroutine[Any, Any, T]]) -> None:
+        super().__init__(read)
+        self._pending: list[memoryview] = []
         self._lacking = BLOCK
 
     def feed(self, data: bytes) -> None:
-        """Raises what the coroutine raises. The coroutine must read to the end of the stream."""
         rest = memoryview(data)
         while len(rest) >= self._lacking:
             block = b"".join((*self._pending, rest[: self._lacking]))
             rest, self._pending, self._lacking = rest[self._lacking :], [], BLOCK
-            self._reading.send(block)
+            super().feed(block)
         if rest:
             self._pending.append(rest)
             self._lacking -= len(rest)
 
     def end(self) -> T:
-        if self._pending:
-            self._reading.send(b"".join(self._pending))
-        return _result(self._reading, b"")
-
-    def close(self) -> None:
-        self._reading.close()
+        super().feed(b"".join(self._pending))
+        return super().end()
 
 
 def at_once[T](reading: Coroutine[Any, Any, T]) -> T:

@@ -29,6 +29,12 @@ class Settings:
         """Whether an oversized result is really changed."""
         return self.max_tool_result_bytes is not None and not self.dry_run
 
+    @property
+    def lowest_cap(self) -> int:
+        """The cap for errors. It exists only where the cap is on."""
+        assert self.max_tool_result_bytes is not None
+        return min(self.max_tool_result_bytes, self.max_error_bytes or self.max_tool_result_bytes)
+
 
 @dataclass(frozen=True, slots=True)
 class StoreLimits:

@@ -1,0 +1,172 @@
+"""One oversized message in, in pieces; a small valid one out."""
+
+import codecs
+import json
+import math
+from dataclasses import dataclass
+from functools import partial
+
+from mcpcap.abridge.block import Context
+from mcpcap.abridge.budget import level, share_out, squeeze
+from mcpcap.abridge.content import MAX_WIRE, Content
+from mcpcap.abridge.marker import Advice, mention
+from mcpcap.abridge.originals import NewDraft, Originals
+from mcpcap.abridge.parts import JsonPart, Part, TextPart, Voice, Written
+from mcpcap.abridge.scan import Scan
+from mcpcap.abridge.skeleton import Unreadable
+from mcpcap.abridge.source import BlockFeed, Source
+from mcpcap.abridge.template import MAX_FOR_HOST, MAX_OUTSIDE, Allowance, Fields, Path, Template
+from mcpcap.abridge.tokens import unquote
+from mcpcap.rules.settings import Settings
+
+# A tool's outcome answers the call itself, or lies inside the state of a task.
+_HOLDERS: tuple[Path, ...] = ((), (b"result",), (b"params",))
+_META_KEY = "mcpcap/truncated"
+# A message far longer than its escapes can explain is padded with white space, and is written anew without it.
+_WORST_ESCAPING = 6
+_MAX_PADDING = MAX_OUTSIDE + MAX_FOR_HOST
+# Room within MAX_WIRE for our `_meta` and for the event's own fields.
+_WIRE_MARGIN = 16 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    message: bytes
+    before: int
+    after: int
+
+
+class Abridger:
+    """Methods raise Unreadable if the message can't be cut."""
+
+    def __init__(self, widest: Settings, new_draft: NewDraft | None, plain: bool = False) -> None:
+        """`widest` is at least as generous as the settings it will be cut by. A `plain` body is only text."""
+        assert widest.max_tool_result_bytes is not None
+        self._room = widest.max_tool_result_bytes
+        self._plain = plain
+        self._size = 0
+        self._context = Context(Scan(widest.notable_lines), Originals(new_draft), Allowance(), _media_limit(widest))
+        self.template: Template[Part] = Template(self._context.allowance)
+        self._feed = BlockFeed(self._read_plain if plain else self._read_message)
+
+    def feed(self, data: bytes) -> None:
+        self._size += len(data)
+        self._feed.feed(data)
+
+    def end(self) -> None:
+        self._feed.end()
+
+    def close(self) -> None:
+        self._feed.close()
+        self._context.originals.discard_rest()
+
+    @property
+    def is_over(self) -> bool:
+        """Whether it is already certain that the message doesn't fit."""
+        return self._context.scan.lost and not self._context.in_doubt
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether it has the shape of a tool's outcome, as far as it has been read."""
+        return self._plain or not self.template.keys.isdisjoint(self._fields())
+
+    async def _read_message(self, source: Source) -> None:
+        await source.start()
+        await self.template.read(source, self._fields())
+        await source.finish()
+
+    def _fields(self) -> Fields[Part]:
+        outcome: Fields[Part] = {
+            (b"result", b"content"): (b"[", self._read_content),
+            (b"result", b"structuredContent"): (b"", partial(self._read_part, JsonPart)),
+            (b"error", b"message"): (b'"', partial(self._read_part, TextPart)),
+            (b"error", b"data"): (b"", partial(self._read_part, JsonPart)),
+        }
+        return {(*holder, *path): field for holder in _HOLDERS for path, field in outcome.items()}
+
+    async def _read_content(self, source: Source) -> Part:
+        return await Content(self._next_room(), self._context).read(source)
+
+    async def _read_part(self, kind: type[TextPart | JsonPart], source: Source) -> Part:
+        return await kind(self._next_room(), self._context.scan, self._context.originals).read(source)
+
+    def _next_room(self) -> int:
+        return level([*map(len, self.template.parts.values()), self._room], self._room)
+
+    async def _read_plain(self, source: Source) -> None:
+        part = self.template.parts[()] = TextPart(self._room, self._context.scan, self._context.originals)
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        while data := await source.take():
+            part.feed(decoder.decode(data).encode())
+        part.feed(decoder.decode(b"", final=True).encode())
+        part.close()
+
+    def _cap(self, settings: Settings) -> int:
+        assert settings.max_tool_result_bytes is not None
+        failed = self._plain or any(
+            (*holder, b"error") in self.template.keys or self.template.value(*holder, b"result", b"isError") == b"true"
+            for holder in _HOLDERS
+        )
+        return settings.lowest_cap if failed else settings.max_tool_result_bytes
+
+    def fits(self, settings: Settings) -> bool:
+        """Whether the message, which has ended, may pass as it was written."""
+        parts = self.template.parts.values()
+        shown = sum(part.shown for part in parts)
+        media = sum(part.media for part in parts if isinstance(part, Content))
+        padded = self._size > _WORST_ESCAPING * (shown + media + sum(map(len, parts))) + _MAX_PADDING
+        return not (self.is_over or padded) and shown <= self._cap(settings) and media <= _media_limit(settings)
+
+    def cut(self, settings: Settings, advice: Advice) -> Cut:
+        originals, parts, cap = self._context.originals, self.template.parts, self._cap(settings)
+        if settings.retrieval == "off" or settings.dry_run:
+            originals.new_draft = None
+        for part in parts.values():
+            if isinstance(part, Content):
+                part.limit_media(_media_limit(settings))
+        over_cap = sum(part.shown for part in parts.values()) > cap
+        budget = min(settings.cut_to or cap, cap) if over_cap else cap
+
+        def write(ask: int) -> list[Written]:
+            return squeeze(partial(self._write, settings, advice), ask, _cost, ask)
+
+        wire = MAX_WIRE - _WIRE_MARGIN - len(self.template)
+        fixed = self._context.allowance.outside + self._context.allowance.for_host
+        may_shrink = cap <= MAX_WIRE // 2 and fixed < MAX_WIRE - 2 * _WIRE_MARGIN
+        written = squeeze(write, budget, _wire_size, wire) if may_shrink else write(budget)
+        if _cost(written) > cap:
+            raise Unreadable(f"even its markers don't fit in {cap:,} bytes")
+
+        before = sum(part.size for part in parts.values())
+        meta = {"original_bytes": before, "handles": [kept.handle for kept in originals.kept]}
+        if results := [path[:-1] for path in parts if path[-2:-1] == (b"result",)]:
+            self.template.add_meta(results[0], json.dumps({_META_KEY: meta}, separators=(",", ":"))[1:-1].encode())
+        jsons = {path: each.json for path, each in zip(parts, written, strict=True)}
+        message = unquote(jsons[()]) if self._plain else self.template.fill(jsons)
+        # Notes name their handle as the text streams past, before it is known that the original can be kept.
+        for handle in originals.discard_rest() + [kept.handle for kept in originals.kept if not advice.reader]:
+            message = message.replace(mention(handle).encode(), b"")
+        return Cut(message, before, sum(each.cost + each.media for each in written))
+
+    def _write(self, settings: Settings, advice: Advice, budget: int) -> list[Written]:
+        parts = list(self.template.parts.values())
+        written: dict[int, Written] = {}
+
+        def write(index: int, share: int) -> int:
+            written[index] = parts[index].write(share, Voice(settings.head_ratio, advice))
+            return written[index].cost
+
+        share_out(parts, budget, write)
+        return [written[index] for index in range(len(parts))]
+
+
+def _media_limit(settings: Settings) -> float:
+    return math.inf if settings.max_media_bytes is None else settings.max_media_bytes
+
+
+def _cost(written: list[Written]) -> int:
+    return sum(each.cost for each in written)
+
+
+def _wire_size(written: list[Written]) -> int:
+    return sum(len(each.json) - each.media for each in written)

@@ -1,0 +1,76 @@
+"""Replace long runs of base64 in a stream of text by notes."""
+
+import re
+import string
+from collections.abc import Callable
+
+SHORTEST = 4096
+
+_ALPHABET = (string.ascii_letters + string.digits + "+/-_").encode()
+_CLASSES = bytes(byte in _ALPHABET for byte in range(256))
+_DATA_URL = b";base64,"
+_MIXED = [re.compile(rb"[0-9]"), re.compile(rb"[^0-9a-fA-Fx]")]
+# A prime, so that lines of one length don't hide their ends from every sample.
+_STRIDE = 61
+
+
+def may_hold_base64(text: bytes) -> bool:
+    """A quick look at one byte in many, which rules out nearly all text."""
+    return b"\1" * (SHORTEST // _STRIDE) in text[::_STRIDE].translate(_CLASSES)
+
+
+class Base64Filter:
+    def __init__(self, note: Callable[[int], bytes]) -> None:
+        self._note = note
+        self._held = b""
+        """The end of the text so far, which may yet grow into a run, and the bytes that may introduce it."""
+        self._run = 0
+        self.replaced = 0
+
+    def feed(self, block: bytes) -> bytes:
+        text, self._held = self._held + block, b""
+        if self._run or may_hold_base64(text):
+            text = self._replace_runs(text)
+        if self._run:
+            return text
+        end = text[-SHORTEST:]
+        begun = len(end) - len(end.rstrip(_ALPHABET))
+        keep = max(0, len(text) - begun - len(_DATA_URL))
+        while keep and text[keep] & 0xC0 == 0x80:
+            keep -= 1
+        self._held = text[keep:]
+        return text[:keep]
+
+    def end(self) -> bytes:
+        return self._close_run(0) if self._run else self._held
+
+    def _replace_runs(self, text: bytes) -> bytes:
+        classes = text.translate(_CLASSES)
+        kept: list[bytes] = []
+        copied = start = 0
+        while self._run or (start := classes.find(b"\1" * SHORTEST, start)) >= 0:
+            end = classes.find(0, start)
+            if self._run or _is_base64(text, start):
+                kept.append(text[copied:start])
+                if end < 0:
+                    self._run += len(text) - start
+                    return b"".join(kept)
+                copied = end + (2 if text.startswith(b"==", end) else text.startswith(b"=", end))
+                kept.append(self._close_run(copied - start))
+            elif end < 0:
+                break
+            start = end
+        return b"".join((*kept, text[copied:]))
+
+    def _close_run(self, rest: int) -> bytes:
+        size, self._run = self._run + rest, 0
+        self.replaced += size
+        return self._note(size)
+
+
+def _is_base64(text: bytes, start: int) -> bool:
+    """Hex, DNA and `xxxx` use the same characters, but are text."""
+    sample = text[start : start + SHORTEST]
+    if text.endswith(_DATA_URL, 0, start):
+        return True
+    return sample not in (sample.lower(), sample.upper()) and all(kind.search(sample) for kind in _MIXED)

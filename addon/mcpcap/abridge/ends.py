@@ -1,0 +1,72 @@
+"""The first and last items of a container of any length, gathered as it streams past."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sized
+
+from mcpcap.abridge.budget import choose, demands, largest_whole, level
+from mcpcap.abridge.items import Items
+from mcpcap.abridge.scan import Scan
+from mcpcap.abridge.source import Source
+
+
+class Ends[T: Sized](ABC):
+    def __init__(self, room: int, scan: Scan) -> None:
+        self.room = room
+        """The most that it can ever be given of the budget."""
+        self.scan = scan
+        self.head: list[T] = []
+        self.tail: list[T] = []
+        self.count = 0
+        self._demand = 0
+        self._small = 0
+        self._large: list[int] = []
+
+    @abstractmethod
+    def small_items(self, run: list[bytes]) -> list[T]: ...
+
+    @abstractmethod
+    async def large_item(self, source: Source) -> T: ...
+
+    def release(self, items: list[T]) -> None:  # noqa: B027
+        """These items will not be shown."""
+
+    @property
+    def joined(self) -> bool:
+        return len(self.head) + len(self.tail) == self.count
+
+    def head_is_full(self) -> bool:
+        return self._demand > self.room
+
+    def next_room(self, keep_whole: bool) -> int:
+        """The most that the next large item can get, given the items before it."""
+        fair = level([*self._large, self.room], self.room - self._small)
+        return max(fair, self.room // (len(self.head) + 1), largest_whole(self.room) if keep_whole else 0)
+
+    def choose(self, budget: int, head_ratio: float) -> tuple[list[T], list[T]]:
+        return choose(self.head, self.tail, self.joined, budget, head_ratio)
+
+    async def gather(self, items: Items) -> None:
+        closing = False
+        while await items.next():
+            full = self.head_is_full()
+            if full and not closing:
+                self.scan.lost = True
+                before = items.index
+                closing = await items.skip(self.room // 3)
+                self._shorten_tail(0 if items.index > before else self.room // 3)
+            run = await items.run()
+            new = self.small_items(run) if run else [await self.large_item(items.source)]
+            if full:
+                self.tail += new
+                continue
+            self.head += new
+            self._demand += sum(demands(new, self.room))
+            if run:
+                self._small += sum(map(len, new))
+            else:
+                self._large.append(len(new[0]))
+        self.count = items.index + 1
+
+    def _shorten_tail(self, budget: int) -> None:
+        while sum(demands(self.tail, self.room)) > budget:
+            self.release([self.tail.pop(0)])

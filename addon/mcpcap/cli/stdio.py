@@ -1,0 +1,119 @@
+"""`mcpcap stdio`: stand between a client and a server that speak over standard input and output."""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import PurePath
+from typing import IO
+
+from mcpcap.protocol.batch import ReplyOrBatch
+from mcpcap.protocol.identity import stdio_identity
+from mcpcap.protocol.requests import MAX_REQUEST, Request, admit, parse_request
+from mcpcap.protocol.server import Conversation, Server
+from mcpcap.protocol.stream import Stream
+from mcpcap.runtime import TICK_SECONDS, Runtime
+from mcpcap.wire.lines import Lines
+
+READ_BYTES = 256 * 1024
+PASSED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+
+
+def serve(runtime: Runtime, name: str | None, command: list[str]) -> int:
+    """Run the server until it ends, and give its exit status. Raises OSError if it can't start."""
+    logging.basicConfig(stream=sys.stderr, level=logging.INFO, format="%(message)s")
+    rule_name = name or PurePath(command[0]).name
+    server = Server(stdio_identity(name, command), lambda: runtime.watcher.rules.stdio(rule_name), runtime)
+    # On Windows only `which` finds the `.cmd` files that npm installs.
+    program = shutil.which(command[0]) or command[0]
+    child = subprocess.Popen([program, *command[1:]], stdin=subprocess.PIPE, stdout=subprocess.PIPE, pipesize=2**20)
+    assert child.stdin is not None and child.stdout is not None
+    for signal_name in PASSED_SIGNALS:
+        if hasattr(signal, signal_name):
+            signal.signal(getattr(signal, signal_name), lambda number, _: child.send_signal(number))
+
+    relay = _Relay(Conversation(server), child.stdin)
+    stopped = threading.Event()
+    threading.Thread(target=relay.to_server, daemon=True).start()
+    threading.Thread(target=_tick, args=(runtime, stopped), daemon=True).start()
+    try:
+        relay.to_client(child.stdout)
+    except BrokenPipeError:
+        child.terminate()
+    finally:
+        stopped.set()
+        child.stdout.close()
+    status = child.wait()
+    return status if status >= 0 else 128 - status
+
+
+def _tick(runtime: Runtime, stopped: threading.Event) -> None:
+    while not stopped.wait(TICK_SECONDS):
+        runtime.tick()
+
+
+class _Relay:
+    def __init__(self, conversation: Conversation, server_input: IO[bytes]) -> None:
+        self._conversation = conversation
+        self._server_input = server_input
+        self._lines = Lines(partial(ReplyOrBatch, Stream(conversation)), conversation.server.services.store.spool)
+        self._core = threading.Lock()
+        """The conversation belongs to one thread at a time. Never held while writing, which can block."""
+        self._output = threading.Condition()
+
+    def to_client(self, server_output: IO[bytes]) -> None:
+        try:
+            while True:
+                chunk = os.read(server_output.fileno(), READ_BYTES)
+                with self._output:
+                    with self._core:
+                        pieces = self._lines.feed(chunk) if chunk else self._lines.end()
+                    _send(pieces)
+                    self._output.notify_all()
+                if not chunk:
+                    return
+        finally:
+            self._lines.close()
+
+    def to_server(self) -> None:
+        # Not sys.stdin, whose lock this thread would still hold when the interpreter exits.
+        with suppress(OSError), open(sys.stdin.fileno(), "rb", closefd=False) as client, self._server_input as server:
+            at_line_start = True
+            while line := client.readline(MAX_REQUEST):
+                whole, at_line_start = at_line_start and len(line) < MAX_REQUEST, line.endswith(b"\n")
+                server.write(self._forwarded(line) if whole else line)
+                server.flush()
+
+    def _forwarded(self, line: bytes) -> bytes:
+        request = parse_request(line)
+        if request is None:
+            return line
+        with self._core:
+            admit(request, self._conversation)
+        if not request.ours:
+            return line
+        if request.is_batch:
+            request.answer_ours()
+            return request.with_pings() + b"\n"
+        with self._core:
+            self._conversation.settle(request.calls[0])
+        # Not a daemon: a client that has closed its output still gets the answer.
+        threading.Thread(target=self._answer, args=(request,), daemon=False).start()
+        return b""
+
+    def _answer(self, request: Request) -> None:
+        request.answer_ours()
+        with suppress(BrokenPipeError), self._output:
+            self._output.wait_for(lambda: not self._lines.in_line)
+            _send(self._lines.frame([request.calls[0].answer or b""]))
+
+
+def _send(pieces: Iterable[bytes]) -> None:
+    sys.stdout.buffer.writelines(pieces)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,49 @@
+"""What a message is, told from its two ends without parsing it. TypeScript servers write `id` last."""
+
+import re
+from dataclasses import dataclass
+
+# How much of each end is looked at.
+END = 2048
+
+_MEMBER = rb'\s*+"(jsonrpc|id|method)"\s*+:\s*+("(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+'
+_MEMBERS = re.compile(_MEMBER)
+_OPENING = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*+\{(?P<members>(?:%s,)*)(?:\s*+"(?P<key>\w+)"\s*+:\s*+(?:\{\s*+"(?P<inner>\w+)")?)?'
+    % _MEMBER
+)
+_CLOSING = re.compile(rb"(?:,%s)+\}\s*\Z" % _MEMBER)
+
+
+@dataclass(slots=True)
+class Envelope:
+    id: bytes | None = None
+    """As written, like the method."""
+    method: bytes | None = None
+    jsonrpc: bytes | None = None
+    body: bytes | None = None
+    """The first other key: `result`, `error` or `params`."""
+    first_key: bytes | None = None
+    """The first key inside that."""
+
+    def read_start(self, start: bytes) -> None:
+        if opening := _OPENING.match(start, 0, END):
+            self.body, self.first_key = opening["key"], opening["inner"]
+            self._take(opening["members"])
+
+    def read_end(self, end: bytes) -> None:
+        if self.id is None and (closing := _CLOSING.search(end)):
+            self._take(closing[0])
+
+    def _take(self, members: bytes) -> None:
+        for key, value in _MEMBERS.findall(members):
+            setattr(self, key.decode(), value)
+
+    @property
+    def is_jsonrpc(self) -> bool:
+        return bool(self.jsonrpc) or (self.body == b"error" and self.first_key in (b"code", b"message", b"data"))
+
+    @property
+    def is_from_server(self) -> bool:
+        """A request or a notification, whose id has nothing to do with the client's."""
+        return self.method is not None or self.body == b"params"

@@ -1,0 +1,168 @@
+"""One message from a server: whether it passes, and what replaces it if not."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from mcpcap.abridge.abridger import Abridger
+from mcpcap.abridge.marker import Advice
+from mcpcap.abridge.skeleton import Unreadable
+from mcpcap.protocol import exact, tool_list
+from mcpcap.protocol.calls import Call, Kind, id_key
+from mcpcap.protocol.envelope import END, Envelope
+from mcpcap.protocol.stream import Stream
+from mcpcap.rules.settings import Settings
+from mcpcap.wire.hold import Fate
+
+logger = logging.getLogger("mcpcap")
+
+# With no cap in force, a message is looked at after this many bytes, to let it through.
+_UNCAPPED_LOOK = 64 * 1024
+# First keys of the results of resources/read, prompts/get and the other lists.
+_OTHER_RESULTS = (b"contents", b"messages", b"resources", b"resourceTemplates", b"prompts")
+_TASK_ID = re.compile(rb'"taskId"\s*:\s*("(?:[^"\\]|\\.)*")')
+
+
+def lowest_cap(calls: list[Call]) -> int:
+    """A message no longer than this is within its cap, whichever of the calls it answers."""
+    return min((call.settings.lowest_cap for call in calls if call.is_capped), default=_UNCAPPED_LOOK)
+
+
+class Reply:
+    def __init__(self, stream: Stream) -> None:
+        self.fate = Fate.UNKNOWN
+        self._stream = stream
+        self._envelope = Envelope()
+        self._suspects = stream.suspects()
+        self._small = lowest_cap(self._suspects)
+        self._size = 0
+        self._pieces: list[bytes] | None = []
+        """All of it, while it is small or may be a tool list."""
+        self._end = b""
+        self._abridger: Abridger | None = None
+        self._unreadable: str | None = None
+
+    def feed(self, data: bytes) -> None:
+        was_small = self._size <= self._small
+        self._size += len(data)
+        self._end = data[-END:] if len(data) >= END else (self._end + data)[-END:]
+        if self._pieces is not None:
+            self._pieces.append(data)
+        if self._size <= self._small:
+            return
+        if was_small:
+            data = b"".join(self._pieces or ())
+            self._look(data[: self._small])
+        if self._abridger is not None and self._unreadable is None:
+            with self._reading():
+                self._abridger.feed(data)
+        self._decide()
+
+    def _look(self, start: bytes) -> None:
+        """It is too long to pass unread: narrow down what it may be, and start to scan it if that may be cut."""
+        envelope, stream = self._envelope, self._stream
+        envelope.read_start(start)
+        self._suspects = stream.suspects(envelope)
+        others = [call for call in self._suspects if call.kind is Kind.OTHER]
+        if others and envelope.first_key in _OTHER_RESULTS:
+            self._suspects = others
+        if capped := [call.settings for call in self._suspects if call.is_capped]:
+            stores = any(settings.cuts and settings.retrieval != "off" for settings in capped)
+            plain = stream.http_error and not envelope.is_jsonrpc
+            self._abridger = Abridger(_widest(capped), stream.server.services.store.draft if stores else None, plain)
+
+    def _decide(self) -> None:
+        over = self._abridger is not None and self._abridger.is_over
+        if over or self._size > tool_list.MAX_LIST or not any(call.lists_tools for call in self._suspects):
+            self._pieces = None
+        if self._pieces is None and not any(call.is_cut for call in self._suspects):
+            self.fate = Fate.PASS
+        elif all(call.is_cut for call in self._suspects) and (over or (self._unreadable and self._holds_outcome())):
+            self.fate = Fate.REPLACE
+
+    def _holds_outcome(self) -> bool:
+        shaped = self._abridger is not None and self._abridger.has_parts
+        return shaped or self._stream.answered(self._envelope) is not None
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Unreadable as cause:
+            self._unreadable = str(cause)
+        except Exception as fault:
+            # Even a fault of ours must neither let the raw bytes pass nor hang the call.
+            logger.exception("mcpcap: internal error")
+            self._unreadable = f"mcpcap failed with {type(fault).__name__}"
+
+    def finish(self, torn: bool = False) -> list[bytes] | None:
+        whole = None if self._pieces is None else b"".join(self._pieces)
+        if whole is not None and self._size <= self._small:
+            self._envelope.read_start(whole)
+        if self._abridger is not None and self._unreadable is None:
+            with self._reading():
+                self._abridger.end()
+        if torn and self.fate is not Fate.PASS and (self._unreadable or (whole is not None and not exact.loads(whole))):
+            return []
+        self._envelope.read_end(self._end)
+        if self._abridger is not None:
+            self._envelope.id = self._envelope.id or self._abridger.template.value(b"id")
+        call = self._stream.answered(self._envelope) if self._size else None
+        if call is not None:
+            self._stream.settle(call)
+            if call.answer is not None:
+                return [call.answer]
+            if call.lists_tools and whole is not None:
+                with self._reading():
+                    return [listed] if (listed := tool_list.rewrite(whole, call, self._stream.server)) else None
+            if call.tool is not None and whole is not None and (task := _TASK_ID.search(whole, 0, END)):
+                self._stream.server.tasks.add(id_key(exact.loads(task[1])), call)
+        return None if self._abridger is None else self._abridge(self._abridger, call or self._unasked(self._abridger))
+
+    def _unasked(self, abridger: Abridger) -> Call | None:
+        """The call for a message that answers none of ours, if it has the shape of a tool's outcome."""
+        envelope, stream = self._envelope, self._stream
+        if self.fate is not Fate.REPLACE and not (abridger.has_parts and stream.suspects(envelope)):
+            return None
+        task = abridger.template.value(b"params", b"taskId")
+        known = [call for call in self._suspects if call.tool is not None and stream.http_error]
+        began = stream.server.tasks.get(id_key(task and exact.loads(task)))
+        return began or next(iter(known), None) or stream.stranger(envelope.id)
+
+    def _abridge(self, abridger: Abridger, call: Call | None) -> list[bytes] | None:
+        envelope, stream = self._envelope, self._stream
+        if self.fate is Fate.REPLACE and not (call and call.is_cut):
+            # The rules changed while it arrived. Its bytes are gone, so it is cut by the earlier ones.
+            call = self._suspects[-1]
+        if call is not None and call.is_capped and self._unreadable is None:
+            with self._reading():
+                if abridger.fits(call.settings):
+                    return None
+                reader = stream.server.identity.reader if call.settings.retrieval == "tool" else None
+                cut = abridger.cut(call.settings, Advice(reader, call.settings.hint, call.can_narrow))
+                stream.report(call, cut)
+                return [cut.message] if call.is_cut else None
+        if self._unreadable is None or self.fate is Fate.PASS:
+            return None
+        cause = f"it is over the cap of {self._small:,} bytes, and {self._unreadable}"
+        if envelope.is_from_server:
+            return [] if call is not None and call.is_cut else None
+        if envelope.id is None and (call is None or call.id is None):
+            return stream.fail(cause)
+        return stream.fail(cause, call) if call is not None and call.is_cut else None
+
+    def close(self) -> None:
+        if self._abridger is not None:
+            self._abridger.close()
+
+
+def _widest(capped: list[Settings]) -> Settings:
+    """Settings that keep enough for any of these, while it isn't known which apply."""
+    media = [settings.max_media_bytes for settings in capped]
+    return replace(
+        max(capped, key=lambda settings: settings.max_tool_result_bytes or 0),
+        max_media_bytes=None if None in media else max(size or 0 for size in media),
+        notable_lines=any(settings.notable_lines for settings in capped),
+    )

@@ -1,0 +1,59 @@
+"""One MCP server as the core sees it, and one client's conversation with it."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from mcpcap.abridge.originals import Draft, Kind
+from mcpcap.protocol.calls import Call, Recent, id_key
+from mcpcap.protocol.identity import Identity
+from mcpcap.rules.match import ServerRule
+from mcpcap.wire.hold import Spool
+
+
+class _Store(Protocol):
+    def draft(self, kind: Kind) -> Draft: ...
+    def spool(self) -> Spool: ...
+
+
+class _Reader(Protocol):
+    def call(self, arguments: object, cap: int) -> Mapping[str, Any]: ...
+
+
+class _Stats(Protocol):
+    def call(self, server: str, tool: str) -> None: ...
+    def cut(self, server: str, tool: str, before: int, after: int) -> None: ...
+
+
+class Services(Protocol):
+    """All the I/O that the core needs, which the transport brings."""
+
+    @property
+    def store(self) -> _Store: ...
+    @property
+    def reader(self) -> _Reader: ...
+    @property
+    def stats(self) -> _Stats: ...
+
+
+@dataclass(slots=True)
+class Server:
+    identity: Identity
+    rule: Callable[[], ServerRule]
+    """Asked for each call, since the rules can change."""
+    services: Services
+    tasks: Recent[Hashable, Call] = field(default_factory=Recent)
+    """The call that began each task. Its result comes later, perhaps on another connection."""
+
+
+@dataclass(slots=True)
+class Conversation:
+    """A session, a 2024-11-05 stream, a stdio process, or failing those a single POST."""
+
+    server: Server
+    client: str | None = None
+    pending: Recent[Hashable, Call] = field(default_factory=Recent)
+
+    def settle(self, call: Call) -> None:
+        if self.pending.get(id_key(call.id)) is call:
+            del self.pending[id_key(call.id)]

@@ -1,0 +1,88 @@
+"""One stream of messages from a server, and the calls that they may answer."""
+
+import logging
+from collections.abc import Callable, Hashable
+
+from mcpcap.abridge.abridger import Cut
+from mcpcap.printable import printable
+from mcpcap.protocol import exact
+from mcpcap.protocol.calls import Call, Kind, error, id_key
+from mcpcap.protocol.envelope import Envelope
+from mcpcap.protocol.server import Conversation
+from mcpcap.sizes import human
+
+logger = logging.getLogger("mcpcap")
+
+
+class Stream:
+    def __init__(
+        self,
+        conversation: Conversation,
+        calls: list[Call] | None = None,
+        comment: Callable[[str], object] = len,
+        http_error: bool = False,
+    ) -> None:
+        """`calls` are those of the POST that this stream answers. Without them it is shared by the conversation."""
+        self.conversation = conversation
+        self.server = conversation.server
+        self.http_error = http_error
+        self._shared = calls is None
+        self._pending: dict[Hashable, Call] = (
+            conversation.pending if calls is None else {id_key(call.id): call for call in calls}
+        )
+        self._only = calls[0] if calls and len(calls) == 1 else None
+        self._comment = comment
+
+    @property
+    def is_awaited(self) -> bool:
+        return bool(self._pending)
+
+    def stranger(self, id: bytes | None = None) -> Call:
+        """Stands for a call that we never saw. Its result gets the server's settings."""
+        return Call(id and exact.loads(id), Kind.TOOL, self.server.rule().settings(None, self.conversation.client))
+
+    def answered(self, envelope: Envelope) -> Call | None:
+        if envelope.is_from_server:
+            return None
+        return self._only or self._pending.get(id_key(envelope.id and exact.loads(envelope.id)))
+
+    def suspects(self, envelope: Envelope | None = None) -> list[Call]:
+        """The calls whose outcome a message may hold, going by what is known of it."""
+        if envelope is None:
+            if self._only is not None and self._only.kind is not Kind.LISTEN:
+                return [self._only]
+            return [*self._pending.values(), *self._task_suspects()]
+        if envelope.is_from_server:
+            return self._task_suspects() if envelope.method in (None, b'"notifications/tasks"') else []
+        if call := self.answered(envelope):
+            return [call]
+        return [*(self._pending.values() if envelope.id is None else ()), self.stranger(envelope.id)]
+
+    def _task_suspects(self) -> list[Call]:
+        return [*self.server.tasks.values(), self.stranger()]
+
+    def settle(self, call: Call) -> None:
+        self.conversation.settle(call)
+        if not self._shared:
+            self._pending.pop(id_key(call.id), None)
+
+    def fail(self, cause: str, call: Call | None = None) -> list[bytes]:
+        """Errors for the call, or for all that are pending when it isn't known which one was answered."""
+        calls = [call] if call else list(self._pending.values())
+        self._log(logging.WARNING, f"refused a reply from {self._name(call)}: {cause}")
+        for each in calls:
+            self.settle(each)
+        return [error(each.id, cause) for each in calls] or ([] if self._shared else [error(None, cause)])
+
+    def report(self, call: Call, cut: Cut) -> None:
+        verb = "would cut" if call.settings.dry_run else "cut"
+        self._log(logging.INFO, f"{verb} {self._name(call)} from {human(cut.before)} to {human(cut.after)}")
+        if not call.settings.dry_run:
+            self.server.services.stats.cut(self.server.identity.label, call.tool or "?", cut.before, cut.after)
+
+    def _name(self, call: Call | None) -> str:
+        return printable(self.server.identity.label) + (f" {printable(call.tool)}" if call and call.tool else "")
+
+    def _log(self, level: int, text: str) -> None:
+        logger.log(level, "mcpcap: %s", text)
+        self._comment(f"mcpcap: {text}")

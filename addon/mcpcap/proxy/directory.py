@@ -1,0 +1,91 @@
+"""Which server, session and client a flow belongs to."""
+
+from collections.abc import Callable
+from urllib.parse import unquote, urljoin, urlsplit, urlunsplit
+
+from mitmproxy import connection, http
+from mitmproxy.proxy.mode_specs import ReverseMode
+
+from mcpcap.protocol.calls import Recent
+from mcpcap.protocol.identity import http_identity
+from mcpcap.protocol.server import Conversation, Server
+from mcpcap.runtime import Runtime
+
+type _Place = tuple[str, int, str]
+
+
+class Directory:
+    def __init__(self, get_runtime: Callable[[], Runtime]) -> None:
+        self._get_runtime = get_runtime
+        self._servers: Recent[_Place, Server] = Recent()
+        self._sessions: Recent[_Place, Conversation] = Recent()
+        self._endpoints: dict[_Place, Conversation] = {}
+        self._endpoint_of_flow: dict[str, _Place] = {}
+        self._clients: dict[str, str] = {}
+
+    def is_named(self, flow: http.HTTPFlow) -> bool:
+        return self._get_runtime().watcher.rules.decrypts(flow.request.host, flow.request.port)
+
+    def conversation(self, flow: http.HTTPFlow) -> Conversation:
+        """That of the request's session, which may have begun before this proxy did; else a new one."""
+        key = _session_key(flow, flow.request)
+        conversation = (key and self._sessions.get(key)) or Conversation(self._server(flow.request))
+        conversation.client = conversation.client or self._clients.get(flow.client_conn.id)
+        return self._sessions.add(key, conversation) if key else conversation
+
+    def _server(self, request: http.Request) -> Server:
+        place, runtime = (request.host, request.port, request.path.partition("?")[0]), self._get_runtime()
+        server = self._servers.get(place)
+        if server is None or server.services is not runtime:
+            server = Server(http_identity(*place), lambda: runtime.watcher.rules.server(*place), runtime)
+        return self._servers.add(place, server)
+
+    def remember_session(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
+        if flow.response and (key := _session_key(flow, flow.response)) and key not in self._sessions:
+            self._sessions.add(key, conversation)
+
+    def end_session(self, flow: http.HTTPFlow) -> None:
+        if key := _session_key(flow, flow.request):
+            self._sessions.pop(key, None)
+
+    def remember_client(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
+        if conversation.client is not None:
+            self._clients[flow.client_conn.id] = conversation.client
+
+    def forget_client(self, client: connection.Client) -> None:
+        self._clients.pop(client.id, None)
+
+    def open_legacy(self, flow: http.HTTPFlow, conversation: Conversation, endpoint: bytes) -> bytes | None:
+        """Note where a 2024-11-05 stream takes its POSTs. Gives the endpoint to send in its place, if that differs."""
+        request, text = flow.request, endpoint.decode(errors="replace").strip()
+        try:
+            url = urlsplit(urljoin(request.url, text))
+            host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+        except ValueError:
+            return None
+        path = urlunsplit(("", "", url.path or "/", url.query, ""))
+        reverse = isinstance(flow.client_conn.proxy_mode, ReverseMode)
+        place = _endpoint_key(request.host, request.port, path) if reverse else _endpoint_key(host, port, path)
+        self._endpoints[place], self._endpoint_of_flow[flow.id] = conversation, place
+        # Clients refuse an endpoint on another origin than the stream's, which in reverse mode is ours.
+        return path.encode() if reverse and urlsplit(text).netloc else None
+
+    def legacy_conversation(self, flow: http.HTTPFlow) -> Conversation | None:
+        request = flow.request
+        return self._endpoints.get(_endpoint_key(request.host, request.port, request.path)) if self._endpoints else None
+
+    def close_legacy(self, flow: http.HTTPFlow) -> None:
+        if place := self._endpoint_of_flow.pop(flow.id, None):
+            self._endpoints.pop(place, None)
+
+
+def _session_key(flow: http.HTTPFlow, message: http.Message) -> _Place | None:
+    session = message.headers.get("mcp-session-id")
+    return (
+        (flow.request.host, flow.request.port, f"{flow.request.path.partition('?')[0]} {session}") if session else None
+    )
+
+
+def _endpoint_key(host: str, port: int, path: str) -> _Place:
+    """Clients differ in what they percent-encode."""
+    return host.lower(), port, unquote(path)

@@ -1,0 +1,82 @@
+"""What every framing does with a message: hold its bytes until it is known whether they pass or are replaced."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Protocol
+
+
+class Fate(Enum):
+    UNKNOWN = auto()
+    PASS = auto()
+    REPLACE = auto()
+
+
+class Message(Protocol):
+    """Decides on one message as it arrives. Once its fate is known, it stays."""
+
+    @property
+    def fate(self) -> Fate: ...
+
+    def feed(self, data: bytes) -> None: ...
+
+    def finish(self, torn: bool = False) -> list[bytes] | None:
+        """The messages that replace it, or None if it passes. A `torn` one ended early, and goes on only if whole."""
+
+    def close(self) -> None: ...
+
+
+class Spool(Protocol):
+    def write(self, data: bytes) -> None: ...
+    def read(self) -> list[bytes]: ...
+    def close(self) -> None: ...
+
+
+class Framing(Protocol):
+    """Bytes from the server in, bytes for the client out."""
+
+    def feed(self, chunk: bytes) -> list[bytes]: ...
+    def end(self) -> list[bytes]: ...
+    def close(self) -> None: ...
+
+    def frame(self, messages: list[bytes]) -> list[bytes]:
+        """Messages of our own, as this framing sends them."""
+
+
+class Held:
+    """One message's bytes as they were framed."""
+
+    def __init__(self, spool: Spool, message: Message | None = None) -> None:
+        self.message = message
+        self._spool: Spool | None = spool
+
+    def push(self, framed: bytes, data: bytes = b"") -> list[bytes]:
+        """`data` is the part of `framed` that belongs to the message itself. Gives what may be sent now."""
+        if self.message is not None and data:
+            self.message.feed(data)
+        fate = Fate.UNKNOWN if self.message is None else self.message.fate
+        if fate is Fate.PASS:
+            return [*self.release(), framed]
+        if self._spool is not None and fate is Fate.UNKNOWN:
+            self._spool.write(framed)
+        elif self._spool is not None:
+            self._spool.close()
+            self._spool = None
+        return []
+
+    def release(self) -> list[bytes]:
+        spool, self._spool = self._spool, None
+        return spool.read() if spool else []
+
+    def finish(self, frame: Callable[[list[bytes]], list[bytes]], torn: bool = False) -> list[bytes]:
+        """The rest of what is to be sent. `frame` frames a replacement."""
+        try:
+            replacement = self.message.finish(torn) if self.message is not None else [] if torn else None
+            return self.release() if replacement is None else frame(replacement)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        if self.message is not None:
+            self.message.close()
+        if self._spool is not None:
+            self._spool.close()
