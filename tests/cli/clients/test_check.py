@@ -111,3 +111,20 @@ def test_an_editor_is_not_sent_to_mcpcap_run(machine):
     output = machine.mcpcap("check")
     assert '"http.proxy"' in output
     assert "mcpcap run" not in output
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "host", "capped"),
+    [
+        ("*.corp.test", "a.corp.test", 0),
+        ("x, Corp.test:80", "a.corp.test", 0),
+        ("corp.test:81", "a.corp.test", 1),
+        ("orp.test", "a.corp.test", 1),
+        ("192.0.2.0/24", "192.0.2.7", 0),
+        ("*", "a.corp.test", 1),
+    ],
+)
+def test_coverage_follows_no_proxy_as_run_leaves_it(machine, monkeypatch, no_proxy, host, capped):
+    monkeypatch.setenv("no_proxy", no_proxy)
+    machine.write(".claude.json", {"mcpServers": {"a": {"url": f"http://{host}/"}}})
+    assert coverage(load_rules(machine.rules)).startswith(f"{capped} of 1 ")

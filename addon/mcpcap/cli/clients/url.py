@@ -1,11 +1,13 @@
 """A server's URL, reduced to what the rules match."""
 
 import re
-from ipaddress import ip_address
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from mcpcap.protocol.identity import Identity, http_identity
+from mcpcap.proxy.hosts import is_loopback
 from mcpcap.rules.address import DEFAULT_PORTS, Address, normal_host
 
 # The host becomes a file's name and a rule, so it may be neither a path nor a glob.
@@ -30,11 +32,19 @@ class Url(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        try:
-            address = ip_address(self.host)
-        except ValueError:
-            return self.host == "localhost" or self.host.endswith(".localhost")
-        return address.is_loopback or address.is_unspecified
+        # People copy the address that a server says it listens on.
+        return is_loopback(self.host) or self.host in ("0.0.0.0", "::")
+
+    def is_listed(self, no_proxy: str) -> bool:
+        """Whether NO_PROXY names this host or its domain or network, in any runtime's spelling."""
+        for entry in no_proxy.lower().replace(",", " ").split():
+            domain = re.sub(rf"^[*.]+|:{self.port}$", "", entry)
+            if f".{self.host}".endswith(f".{domain}"):
+                return True
+            with suppress(ValueError):
+                if ip_address(self.host) in ip_network(entry, strict=False):
+                    return True
+        return False
 
     @property
     def server_key(self) -> str:

@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path, PureWindowsPath
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from mcpcap.cli.clients import changes
 from mcpcap.cli.clients.configs import Server
@@ -107,8 +106,7 @@ class Judge:
             return State.UNCAPPED, [
                 f"No rule names this host: run `mcpcap init`, or add {url.server_key} to `servers`."
             ]
-        no_proxy = self.places.environ.get("no_proxy") or self.places.environ.get("NO_PROXY")
-        if no_proxy and proxy_bypass_environment(f"{url.host}:{url.port}", {"no": no_proxy}):
+        if any(url.is_listed(self.places.environ.get(name, "")) for name in ("no_proxy", "NO_PROXY")):
             return State.UNCAPPED, ["NO_PROXY sends this host past the proxy: take it out of that variable."]
         return State.PROXIED, []
 
