@@ -1,5 +1,6 @@
 """Thin MCP clients. They time a call to its last byte, and parse the reply only afterwards."""
 
+import gzip
 import http.client
 import itertools
 import json
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from scripts.benchmark.server import REVISION, Json
+from scripts.benchmark.server import GZIP_HEADER, REVISION, Json
 from scripts.benchmark.shapes import MB
 
 # More than any cut result. Of a reply that nothing has cut, the rest is only counted.
@@ -46,13 +47,13 @@ class Reply:
     @cached_property
     def result(self) -> Json:
         """Raises WrongReply unless this is a success that answers the call."""
-        is_event = not self.body.startswith(b"{")
+        body = gzip.decompress(self.body) if self.body.startswith(GZIP_HEADER) else self.body
         try:
-            message = json.loads(self.body.partition(b"data:")[2] if is_event else self.body)
+            message = json.loads(body if body.startswith(b"{") else body.partition(b"data:")[2])
         except ValueError:
             message = {}
         if message.get("id") != self.id or "result" not in message or message["result"].get("isError"):
-            raise WrongReply(f"not a result for call {self.id}: {self.body[:300]!r}")
+            raise WrongReply(f"not a result for call {self.id}: {body[:300]!r}")
         return message["result"]
 
     @property
