@@ -28,10 +28,10 @@ find_python() {
     die "found no Python 3.12 or later with the venv module, on PATH or in pyenv. Install one, or name it: PYTHON=/path/to/python"
 }
 
-# need_python [dev]: puts an environment with mcpcap first on PATH; with `dev`, it also has the test tools.
+# need_python base|dev: puts an environment with mcpcap first on PATH; with `dev`, it also has the test tools.
 need_python() {
-    local extra=${1:-} python
-    local stamp=$VENV/installed-${extra:-base}
+    local python stamp=$VENV/installed-$1 target=$ROOT
+    [ "$1" = base ] || target="${ROOT}[$1]"
     if ! python_will_do "$VENV/bin/python" || [ "$(cat "$VENV/made-in" 2>/dev/null)" != "$ROOT" ]; then
         # An environment holds absolute paths, so a checkout that has moved needs a new one.
         python=$(find_python) || exit
@@ -41,7 +41,7 @@ need_python() {
     fi
     if ! cmp -s "$ROOT/pyproject.toml" "$stamp"; then
         say "installing Python packages"
-        "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$ROOT${extra:+[$extra]}" >&2
+        "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$target" >&2
         cp "$ROOT/pyproject.toml" "$stamp"
         cp "$ROOT/pyproject.toml" "$VENV/installed-base"
     fi

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[2]
-MCPCAP = [sys.executable, "-c", "import sys; from mcpcap.cli.main import main; sys.exit(main())"]
+MCPCAP = [sys.executable, "-m", "mcpcap"]
 # Only a failing test waits this long, so it can be generous to a busy machine.
 PATIENCE = 60
 

@@ -170,6 +170,8 @@ class RawServer(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), None)
         self.port = self.server_address[1]
         self.url = f"https://localhost:{self.port}" if tls else f"http://127.0.0.1:{self.port}"
+        # Over HTTP/1.1, counted as they arrive: a handler only starts once its request is whole.
+        self.bytes_uploaded = 0
         self._tls = tls
         self._routes = {}
         self._numbers = itertools.count()
@@ -200,7 +202,7 @@ class RawServer(socketserver.ThreadingTCPServer):
                     for exchange in Http2Link(sock).requests():
                         threading.Thread(target=self._answer, args=(exchange,), daemon=True).start()
                 else:
-                    while (exchange := _read_http1(sock)) and self._answer(exchange) and not exchange.closes:
+                    while (exchange := self._read_http1(sock)) and self._answer(exchange) and not exchange.closes:
                         pass
 
     def _answer(self, exchange):
@@ -214,17 +216,17 @@ class RawServer(socketserver.ThreadingTCPServer):
             return False
         return True
 
-
-def _read_http1(sock):
-    parser = h11.Connection(h11.SERVER)
-    exchange = None
-    while True:
-        match parser.next_event():
-            case h11.NEED_DATA:
-                parser.receive_data(sock.recv(READ_SIZE))
-            case h11.Request() as request:
-                exchange = Http1Exchange(request, sock)
-            case h11.Data(data=data):
-                exchange.body += data
-            case _:
-                return exchange
+    def _read_http1(self, sock):
+        parser = h11.Connection(h11.SERVER)
+        exchange = None
+        while True:
+            match parser.next_event():
+                case h11.NEED_DATA:
+                    parser.receive_data(sock.recv(READ_SIZE))
+                case h11.Request() as request:
+                    exchange = Http1Exchange(request, sock)
+                case h11.Data(data=data):
+                    exchange.body += data
+                    self.bytes_uploaded += len(data)
+                case _:
+                    return exchange

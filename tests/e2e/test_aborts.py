@@ -1,0 +1,93 @@
+"""One side goes away in the middle of an oversized reply."""
+
+import contextlib
+import threading
+
+import httpx2
+import psutil
+import pytest
+
+from tests.e2e.links import SSE, JsonLink, event
+from tests.e2e.messages import KB, MB, assert_cut_log, call, progress, result_of, text_reply
+from tests.support.build_log import build_log
+from tests.support.processes import PATIENCE, wait_until
+from tests.support.proxy import Proxy
+from tests.support.raw_server import RawServer
+
+# Large enough to reach the disk, both as an original and as a held message.
+UNFINISHED = text_reply(build_log(8 * MB))[:-1000]
+WHOLE_EVENT = event(progress(1), id="1")
+OPENINGS = {
+    "json": ("POST", {"content-type": "application/json"}, b"", UNFINISHED),
+    "sse": ("POST", SSE, WHOLE_EVENT, b"id: 2\ndata: " + UNFINISHED),
+    "legacy": ("GET", SSE, b"event: endpoint\ndata: /messages\n\n", b"id: 2\ndata: " + UNFINISHED),
+}
+
+
+@pytest.fixture(scope="module")
+def proxy(tmp_path_factory, ca):
+    """Its own proxy, so that no other test's connections or files are counted."""
+    folder = tmp_path_factory.mktemp("aborts")
+    with Proxy(folder, "servers: {localhost: {}}", env={"SSL_CERT_FILE": ca.ca_file}) as proxy:
+        yield proxy
+    assert "Traceback" not in proxy.log(), proxy.log()[-8000:]
+
+
+def large_files(store):
+    found = set()
+    for path in store.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.stat().st_size > 64 * KB:
+                found.add(path)
+    return found
+
+
+@pytest.mark.parametrize("leaver", ["client", "server"])
+@pytest.mark.parametrize("http2", [False, True], ids=["http1", "http2"])
+@pytest.mark.parametrize("kind", OPENINGS)
+def test_nothing_is_left_behind(proxy, ca, kind, http2, leaver):
+    method, headers, whole, unfinished = OPENINGS[kind]
+    process = psutil.Process(proxy.process.pid)
+    wait_until(lambda: not any(each.raddr for each in process.net_connections()), "earlier connections to close")
+    descriptors, files = process.num_fds(), large_files(proxy.store)
+    leave = threading.Event()
+
+    def serve(exchange):
+        exchange.start(headers=headers)
+        exchange.send(whole + unfinished)
+        leave.wait(PATIENCE)
+        exchange.abort()
+
+    with RawServer(ca.server_context(http2)) as server:
+        with (
+            proxy.client(http2=http2) as client,
+            client.stream(method, server.route(serve), json=call() if method == "POST" else None) as response,
+        ):
+            wait_until(lambda: large_files(proxy.store) > files, "the original to reach the disk")
+            if leaver == "server":
+                leave.set()
+                arrived = []
+                # A clean end would tell the client that there is nothing to resume.
+                with pytest.raises((httpx2.RemoteProtocolError, httpx2.ReadError)):
+                    arrived.extend(response.iter_bytes())
+                assert b"".join(arrived) == whole
+
+        wait_until(lambda: large_files(proxy.store) == files, "the half-written original to go")
+        wait_until(lambda: process.num_fds() <= descriptors, "descriptors to be closed")
+        leave.set()
+        with proxy.client(http2=http2) as client:
+            assert_cut_log(result_of(JsonLink(client, server).ask(call(), text_reply())))
+
+
+def test_a_stream_that_ends_inside_an_event_sends_none_of_it(proxy, server):
+    files = large_files(proxy.store)
+    url = server.route(
+        lambda exchange: exchange.respond(WHOLE_EVENT + b"id: 2\ndata: " + UNFINISHED, SSE["content-type"])
+    )
+
+    with proxy.client() as client:
+        body = client.post(url, json=call()).content
+
+    assert body.startswith(WHOLE_EVENT)
+    assert b"id: 2" not in body and b"compiled" not in body
+    wait_until(lambda: large_files(proxy.store) == files, "the half-written original to go")

@@ -1,0 +1,224 @@
+"""HTTP's own ways to carry a reply: versions, framings, encodings and statuses."""
+
+import gzip
+import json
+import zlib
+
+import brotli
+import pytest
+
+from tests.e2e.links import POST_HEADERS, JsonLink, LegacyLink, ResumedLink, SseLink, event, events, only_message
+from tests.e2e.messages import (
+    CAP,
+    KB,
+    LOG,
+    MB,
+    assert_cut_log,
+    assert_cut_text,
+    call,
+    compact,
+    failure_of,
+    progress,
+    reader_call,
+    result_of,
+    text_of,
+    text_reply,
+)
+from tests.support.build_log import FIRST_LINE, LAST_LINE, MIDDLE_LINE
+from tests.support.proxy import Proxy
+from tests.support.raw_server import RawServer
+
+FRAMES = {"application/json": bytes, "text/event-stream": event}
+ENCODINGS = {
+    "gzip": ("gzip", gzip.compress),
+    "gzip in two members": ("gzip", lambda data: gzip.compress(data[:50]) + gzip.compress(data[50:])),
+    "deflate": ("deflate", zlib.compress),
+    "deflate with no header": ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+    "capitals": ("GZIP", gzip.compress),
+    "identity": ("identity", bytes),
+}
+both_frames = pytest.mark.parametrize("content_type", FRAMES)
+
+
+@pytest.fixture
+def post(client, server):
+    """Posts a message to a server that answers with `exchange.respond(...)`."""
+
+    def post(*response, message=None, **options):
+        url = server.route(lambda exchange: exchange.respond(*response, **options))
+        return client.post(url, content=compact(message or call()), headers=POST_HEADERS)
+
+    return post
+
+
+def assert_cuts_and_searches(link):
+    result = result_of(link.ask(call(), text_reply()))
+    assert_cut_log(result)
+    assert MIDDLE_LINE in text_of(result_of(link.ask(reader_call(text_of(result), pattern="zebra"))))
+    assert link.ask(call(id=3), text_reply("ok", id=3)) == text_reply("ok", id=3)
+
+
+@pytest.mark.parametrize("make_link", [JsonLink, SseLink, ResumedLink, LegacyLink])
+@pytest.mark.parametrize(("client_h2", "server_h2"), [(False, False), (True, True), (True, False)])
+def test_https_and_http2(proxy, ca, make_link, client_h2, server_h2):
+    with RawServer(ca.server_context(server_h2)) as server, proxy.client(http2=client_h2) as client:
+        with make_link(client, server) as link:
+            assert_cuts_and_searches(link)
+        versions = client.get(server.route(lambda exchange: exchange.respond(exchange.http_version.encode())))
+    assert versions.text == versions.http_version == ("HTTP/2" if server_h2 else "HTTP/1.1")
+
+
+def test_reverse_mode_in_front_of_an_http2_server(tmp_path, ca):
+    with RawServer(ca.server_context(http2=True)) as server:
+        rules = f"servers: {{'localhost:{server.port}/small': {{max_tool_result_bytes: 4KB}}}}"
+        proxy = Proxy(tmp_path, rules, reverse=server.url, env={"SSL_CERT_FILE": ca.ca_file})
+
+        def through(url):
+            return url.replace(server.url, proxy.url)
+
+        with proxy, proxy.client() as client:
+            for make_link in JsonLink, SseLink, ResumedLink:
+                assert_cuts_and_searches(make_link(client, server, through=through))
+            small = JsonLink(client, server, "/small", through)
+            assert_cut_log(result_of(small.ask(call(), text_reply())), cap=4 * KB)
+            with LegacyLink(client, server, through=through, absolute=True) as link:
+                # Clients refuse an endpoint on another origin, and one that didn't would bypass the proxy.
+                assert link.endpoint.startswith(proxy.url + "/messages/")
+                assert_cuts_and_searches(link)
+
+
+@both_frames
+@pytest.mark.parametrize("framing", ["length", "chunks", "until close"])
+def test_body_framings(client, server, content_type, framing):
+    def serve(exchange):
+        body = FRAMES[content_type](text_reply())
+        headers = {"content-type": f"{content_type.title()}; charset=utf-8", "x-trace": "abc"}
+        if framing == "length":
+            headers["content-length"] = str(len(body))
+        elif framing == "until close":
+            headers["connection"] = "close"
+        exchange.start(headers=headers)
+        for offset in range(0, len(body), 997):
+            exchange.send(body[offset : offset + 997])
+
+    url = server.route(serve)
+    # The second call reuses the connection, which shows that the first reply was framed right.
+    for _ in range(2):
+        response = client.post(url, json=call())
+        assert_cut_log(result_of(only_message(response)))
+        assert response.headers["x-trace"] == "abc"
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_the_rest_of_an_event_stream_is_untouched(post, line_end):
+    before = (b": hello\n\nretry: 500\nid: 1\ndata:\n\n" + event(progress(1), id="2")).replace(b"\n", line_end)
+    after = (b": keep-alive\n\n" + event(progress(2), id="4")).replace(b"\n", line_end)
+    several_lines = json.dumps(json.loads(text_reply()), indent=1).encode().replace(b"\n", b"\ndata: ")
+
+    body = post(before + event(several_lines, id="3").replace(b"\n", line_end) + after, "text/event-stream").content
+
+    assert body.startswith(before) and body.endswith(after)
+    (cut,) = events([body[len(before) : -len(after)].replace(b"\r\n", b"\n").replace(b"\r", b"\n")])
+    assert cut["id"] == b"3"
+    assert_cut_log(result_of(cut["data"]))
+
+
+@both_frames
+@pytest.mark.parametrize("case", ENCODINGS)
+def test_a_compressed_reply_never_escapes_the_cap(post, content_type, case):
+    name, compress = ENCODINGS[case]
+
+    def through_proxy(message):
+        body = compress(FRAMES[content_type](message))
+        assert name == "identity" or len(body) < CAP
+        return only_message(post(body, content_type, headers={"content-encoding": name}))
+
+    assert_cut_log(result_of(through_proxy(text_reply())))
+    assert through_proxy(text_reply("ok")) == text_reply("ok")
+
+
+def test_only_encodings_that_can_be_capped_are_offered(client, server):
+    url = server.route(lambda exchange: exchange.respond(text_reply(exchange.headers["accept-encoding"])))
+
+    def offered(message, accepted):
+        return text_of(result_of(client.post(url, json=message, headers={"accept-encoding": accepted}).content))
+
+    assert set(offered(call(), "br, gzip, zstd, deflate").replace(",", " ").split()) == {"gzip", "deflate"}
+    assert "br" not in offered(call(), "br")
+    assert offered({"model": "not MCP"}, "br, gzip") == "br, gzip"
+
+
+@both_frames
+@pytest.mark.parametrize(("name", "compress"), [("br", brotli.compress), ("gzip", bytes)], ids=["unknown", "corrupt"])
+def test_an_encoding_that_cannot_be_read_is_an_error_that_names_it(post, content_type, name, compress):
+    body = compress(FRAMES[content_type](text_reply("x" * MB)))
+
+    answer = only_message(post(body, content_type, headers={"content-encoding": name}))
+
+    assert json.loads(answer)["id"] == 1
+    assert name in failure_of(answer)
+
+
+def test_a_compressed_request_is_still_a_call(client, server):
+    url = server.route(lambda exchange: exchange.respond(text_reply()))
+    headers = POST_HEADERS | {"content-encoding": "gzip"}
+    assert_cut_log(result_of(client.post(url, content=gzip.compress(compact(call())), headers=headers).content))
+
+
+@pytest.mark.parametrize("content_type", ["text/plain", "text/html", "application/json"])
+def test_an_http_error_body_is_capped_and_keeps_its_status(post, content_type):
+    response = post(LOG.encode(), content_type, status=502)
+
+    assert response.status_code == 502
+    assert len(response.content) <= CAP
+    assert_cut_text(response.text)
+
+
+def test_an_http_error_that_is_json_stays_json(post):
+    response = post(compact({"detail": LOG, "code": 7}), status=500)
+
+    assert response.status_code == 500
+    assert len(response.content) <= CAP
+    assert response.json()["code"] == 7
+    assert response.json()["detail"].startswith(FIRST_LINE)
+    assert response.json()["detail"].endswith(LAST_LINE)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers"),
+    [(202, b"", {}), (401, b"log in", {"www-authenticate": "Bearer"}), (307, b"", {"location": "/elsewhere"})],
+)
+def test_short_replies_keep_their_status_and_headers(post, status, body, headers):
+    response = post(body, "text/plain", status=status, headers=headers)
+
+    assert (response.status_code, response.content) == (status, body)
+    assert dict(response.headers).items() >= headers.items()
+
+
+def test_a_result_under_the_wrong_content_type_is_still_capped(post):
+    assert len(post(text_reply(), "text/plain").content) < CAP + 8 * KB
+
+
+@pytest.mark.parametrize("header", ["mcp-session-id", "mcp-protocol-version"])
+def test_a_stream_resumed_through_a_proxy_that_never_saw_the_call(client, server, header):
+    url = server.route(lambda exchange: exchange.respond(event(text_reply(id=7), id="9"), "text/event-stream"))
+
+    response = client.get(url, headers={"accept": "text/event-stream", "last-event-id": "8", header: "2025-11-25"})
+
+    assert_cut_log(result_of(only_message(response)))
+
+
+@both_frames
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_request_over_16_mb_arrives_whole_and_its_reply_is_capped(client, server, content_type, chunked):
+    body = compact(call("upload", {"data": "x" * 17 * MB}))
+    arrived = []
+
+    def serve(exchange):
+        arrived.append(exchange.body == body)
+        exchange.respond(FRAMES[content_type](text_reply()), content_type)
+
+    response = client.post(server.route(serve), content=iter([body]) if chunked else body, headers=POST_HEADERS)
+
+    assert arrived == [True]
+    assert_cut_log(result_of(only_message(response)))

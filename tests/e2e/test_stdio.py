@@ -1,0 +1,106 @@
+"""`mcpcap stdio` stands in for the server's process: its stderr, signals and exit status pass through."""
+
+import signal
+import socket
+import sys
+
+import psutil
+import pytest
+
+from tests.e2e.links import StdioLink, running, stdio_command
+from tests.e2e.messages import MB, assert_cut_log, call, compact, result_of, text_reply
+from tests.support.build_log import build_log
+from tests.support.processes import wait_until
+
+
+def wrapped(home, program, *options, **env):
+    return running(stdio_command([sys.executable, "-c", program], *options), home, **env)
+
+
+def alive(pid):
+    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+
+def test_stderr_and_the_exit_status_pass_and_stdout_is_only_protocol(tmp_path):
+    (tmp_path / "reply").write_bytes(text_reply())
+    program = "import os; input(); print(open(os.environ['REPLY']).read()); os.write(2, b'sorry\\n'); exit(7)"
+
+    with wrapped(tmp_path, program, REPLY=tmp_path / "reply") as process:
+        stdout, stderr = process.communicate(compact(call()) + b"\n")
+
+    (line,) = stdout.splitlines()
+    assert_cut_log(result_of(line))
+    assert b"sorry\n" in stderr
+    assert stderr.count(b"get_log") == 1
+    assert process.returncode == 7
+
+
+def test_it_ends_with_the_server_although_its_stdin_is_open(tmp_path):
+    with wrapped(tmp_path, "exit(3)") as process:
+        assert process.wait() == 3
+        assert process.stdout.read() == b""
+        assert b"Traceback" not in process.stderr.read()
+
+
+def test_lines_pass_byte_for_byte_in_both_directions(tmp_path):
+    lines = b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\r\n\nnot JSON \xff\n{"no": "line end"}'
+    with wrapped(tmp_path, "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read())") as process:
+        assert process.communicate(lines)[0] == lines
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
+def test_a_signal_reaches_the_server(tmp_path, name):
+    program = f"import signal, time; signal.signal(signal.{name}, lambda *_: exit(42)); print('{{}}'); time.sleep(60)"
+    with wrapped(tmp_path, program) as process:
+        assert process.stdout.readline() == b"{}\n"
+        process.send_signal(getattr(signal, name))
+        assert process.wait() == 42
+
+
+def test_a_server_killed_by_a_signal_is_reported_so(tmp_path):
+    with wrapped(tmp_path, "import os, signal; os.kill(os.getpid(), signal.SIGTERM)") as process:
+        assert process.wait() in (-signal.SIGTERM, 128 + signal.SIGTERM)
+
+
+def test_a_command_that_does_not_exist_is_one_clear_line(tmp_path):
+    with running(stdio_command(["no-such-server"]), tmp_path) as process:
+        stdout, stderr = process.communicate()
+    assert process.returncode != 0
+    assert stdout == b""
+    assert b"no-such-server" in stderr.splitlines()[-1]
+    assert b"Traceback" not in stderr
+
+
+def test_mitmproxy_is_not_imported(tmp_path):
+    with wrapped(tmp_path, "pass", PYTHONPROFILEIMPORTTIME=1) as process:
+        _, imports = process.communicate()
+    assert b"mcpcap.cli.stdio" in imports or b"mcpcap.runtime" in imports
+    assert b"mitmproxy" not in imports.replace(b".mitmproxy", b"")
+
+
+def test_a_request_over_16_mb_arrives_whole_and_its_reply_is_capped(tmp_path):
+    upload = call("upload", {"data": "x" * 17 * MB})
+    with StdioLink(tmp_path) as link:
+        assert_cut_log(result_of(link.ask(upload, text_reply())))
+        assert link.seen == [upload]
+
+
+def test_a_server_that_dies_in_mid_reply_leaks_none_of_it(tmp_path):
+    with StdioLink(tmp_path, "--store", tmp_path / "store") as link:
+        link.send(call())
+        wait_until(lambda: link.seen, "the call")
+        link.server_end.sendall(text_reply(build_log(8 * MB))[:-1000])
+        link.server_end.shutdown(socket.SHUT_RDWR)
+        assert b"compiled" not in link.process.stdout.read()
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file()) < 4096
+
+
+def test_a_client_that_goes_away_leaves_no_process(tmp_path):
+    program = "import os; print(os.getpid())\nwhile True: print('{}')"
+    with wrapped(tmp_path, program) as process:
+        server = int(process.stdout.readline())
+        process.stdout.close()
+        process.stdin.close()
+        assert process.wait() != -signal.SIGKILL
+    wait_until(lambda: not alive(server), "the server to end")
