@@ -107,3 +107,15 @@ def test_every_needle_is_found_once_at_a_path_that_holds_it(shelf, new_shelf, se
         needle = re.search(r"needle\d+\.", hit)[0]
         assert needle in shelf.read(handle, path=hit.partition(":")[0], limit=100_000)
         assert [found for found in shelf.hits(handle, re.escape(needle)) if needle in found]
+
+
+def test_an_offset_inside_a_long_string_counts_the_bytes_as_written(shelf):
+    text = json.dumps({"out": "".join(f"😀é {n}\n" for n in range(1, 30_001))})
+    offset = text.index(" 29998") - 9  # Inside the escape of the emoji.
+    assert shelf.hits(shelf.keep(text), "é", offset=offset) == [f"/out:{n}:😀é {n}" for n in (29998, 29999, 30000)]
+
+
+def test_json_that_breaks_off_loses_no_match(shelf):
+    text = json.dumps({"out": "".join(f"{'é' * 99} needle{n}.\n" for n in range(700))})[:-9]
+    found = re.findall(r"needle\d+\.", "".join(shelf.hits(shelf.keep(text), r"needle\d+\.")))
+    assert set(found) == set(re.findall(r"needle\d+\.", text))

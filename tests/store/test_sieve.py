@@ -51,6 +51,10 @@ def test_the_sieve_never_rules_out_a_match(flags, pieces, data):
         (r"test_\w+ FAILED", "test_a PASSED", False),
         ("(?i)error|fail", "all is well", False),
         ("(?i)error|fail", "FAIL", True),
+        (r"\b(?:error|fail(ed|ure))\b", "fail", False),
+        (r"\b(?:error|fail(ed|ure))\b", "failure", True),
+        ("(error)?ok", "ok", True),
+        ("(?!error)ok", "ok", True),
         ("漢字", "漢", False),
         ("colou?r", "color", True),
         ("(?i)kelvin", "\u212aelvin", True),
@@ -65,3 +69,9 @@ def test_escaped_letters_pass_but_escaped_punctuation_does_not():
     sieve = Sieve(re.compile("error"), escaped=True)
     assert sieve.passes(rb'"\u0065rror"')
     assert not sieve.passes(rb'"\u003cb\u003e \u00e9"')
+
+
+def test_other_characters_pass_however_they_are_written():
+    sieve = Sieve(re.compile("Né𠮷"), escaped=True)
+    assert all(map(sieve.passes, ["Né𠮷".encode(), rb"N\u00E9\ud842\udfb7", "Né\\\\uD842\\\\uDFB7".encode()]))
+    assert not sieve.passes(rb"N\u00e8\ud842\udfb7")

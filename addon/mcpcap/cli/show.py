@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from mcpcap.printable import printable
+from mcpcap.printable import escaped
 from mcpcap.rules.load import load_rules
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.sizes import human
@@ -26,9 +26,9 @@ def show(store_folder: Path, rules_file: Path, handle: str) -> int:
         # `| head` has had enough. Without this, Python's last flush would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Refusal as refusal:
-        return _fail(f"{refusal} (store: {printable(str(store_folder))})")
+        return _fail(f"{refusal} (store: {escaped(str(store_folder))})")
     except OSError as error:
-        return _fail(f"can't print the original: {printable(str(error))}")
+        return _fail(f"can't print the original: {escaped(str(error))}")
     return 0
 
 
@@ -36,9 +36,9 @@ def purge(store_folder: Path) -> int:
     try:
         count, size = Store(store_folder, StoreLimits).purge()
     except OSError as error:
-        return _fail(f"can't purge the store: {printable(str(error))}")
+        return _fail(f"can't purge the store: {escaped(str(error))}")
     noun = "original" if count == 1 else "originals"
-    print(f"Deleted {count:,} {noun} ({human(size)}) from {printable(str(store_folder))}")
+    print(f"Deleted {count:,} {noun} ({human(size)}) from {escaped(str(store_folder))}")
     return 0
 
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from mcpcap.printable import printable
+from mcpcap.printable import escaped, printable
 from mcpcap.sizes import human
 from mcpcap.store.stats import Counts, load
 
@@ -17,7 +17,7 @@ def run(store_folder: Path, as_json: bool) -> int:
     try:
         table = load(store_folder)
     except (OSError, ValueError) as error:
-        print(f"mcpcap: can't read the statistics: {printable(str(error))}", file=sys.stderr)
+        print(f"mcpcap: can't read the statistics: {escaped(str(error))}", file=sys.stderr)
         return 1
     rows = sorted(table.items(), key=lambda row: (-row[1].bytes_saved, -row[1].calls, row[0]))
     total = Counts()
@@ -29,7 +29,7 @@ def run(store_folder: Path, as_json: bool) -> int:
     elif rows:
         _print_table([HEADINGS, *(_cells(*names, counts) for names, counts in rows), _cells("total", "", total)])
     else:
-        print(f"No tool calls have been counted in {printable(str(store_folder))}")
+        print(f"No tool calls have been counted in {escaped(str(store_folder))}")
     return 0
 
 

@@ -49,14 +49,13 @@ class Answerer:
 
     def _search(self, findings: Iterator[Finding], request: Request, room: Room, start: int, deadline: float) -> Reply:
         listing = Listing(room, request.context)
-        last_hit = start
-        for offset, hit in findings:
+        for finding in findings:
             self._on_progress()
-            if hit is not None:
-                if not listing.add(hit):
+            if finding.hit is not None:
+                if not listing.add(finding.hit):
+                    offset = max(finding.resume_at(), start + 1)
                     return partial_reply(listing.text, "More matches follow.", request, offset)
-                last_hit = offset
-            elif offset > last_hit and time.monotonic() > deadline:
+            elif time.monotonic() > deadline and (offset := finding.resume_at()) > start:
                 note = f"Time ran out at byte {offset}; the rest has not been searched."
                 return partial_reply(listing.text or "No match so far.", note, request, offset)
         return reply(listing.text or NO_MATCH)

@@ -3,6 +3,7 @@
 import struct
 import time
 from bisect import bisect_left
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,8 +11,11 @@ from mcpcap.store import files
 from mcpcap.store.request import Refusal
 from mcpcap.store.views import BLOCK, View
 
+# The lines of anything smaller are counted in a millisecond or two.
+WORTH_SAVING = 4 * 1024**2
 
-def count_lines(data: bytes) -> int:
+
+def _count_lines(data: bytes) -> int:
     # `replace` skips from one LF to the next with memchr, where `count` looks at every byte.
     return len(data) - len(data.replace(b"\n", b""))
 
@@ -27,27 +31,18 @@ class LineIndex:
         self._view = view
         self._file = file
         self._before = [0]
-        if file:
-            with suppress(OSError):
-                saved = file.read_bytes()
-                self._before += struct.unpack_from(f"<{len(saved) // 8}Q", saved)
-        self._saved = len(self._before)
 
     def number_at(self, offset: int) -> int:
         """The line that holds the byte at `offset`."""
         block, within = divmod(offset, BLOCK)
-        while len(self._before) <= block and self._extend():
-            pass
-        self._save()
-        return self._before[block] + count_lines(self._view.read(block * BLOCK, within)) + 1
+        self._count_until(lambda: len(self._before) > block)
+        return self._before[block] + _count_lines(self._view.read(block * BLOCK, within)) + 1
 
     def start_of(self, line: int) -> int:
         """The offset of a line. Raises Refusal if there are fewer."""
         if line <= 1:
             return 0
-        while self._before[-1] < line - 1 and self._extend():
-            pass
-        self._save()
+        self._count_until(lambda: self._before[-1] >= line - 1)
         block = bisect_left(self._before, line - 1) - 1
         if block + 1 < len(self._before):
             data = self._view.read(block * BLOCK, BLOCK)
@@ -59,19 +54,27 @@ class LineIndex:
 
     def build(self, deadline: float) -> bool:
         """Count until the end or the deadline. Returns whether it was the end."""
-        while (more := self._extend()) and time.monotonic() < deadline:
-            pass
-        self._save()
-        return not more
+        return self._count_until(lambda: time.monotonic() > deadline)
 
-    def _extend(self) -> bool:
-        data = self._view.read((len(self._before) - 1) * BLOCK, BLOCK)
-        if data:
-            self._before.append(self._before[-1] + count_lines(data))
-        return bool(data)
+    def _count_until(self, enough: Callable[[], bool]) -> bool:
+        """Returns whether the end came first."""
+        if enough():
+            return False
+        self._load()
+        known = len(self._before)
+        while not enough() and (data := self._view.read((len(self._before) - 1) * BLOCK, BLOCK)):
+            self._before.append(self._before[-1] + _count_lines(data))
+        if len(self._before) > known:
+            self._save()
+        return not enough()
+
+    def _load(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                saved = self._file.read_bytes()
+                self._before += struct.unpack_from(f"<{len(saved) // 8}Q", saved)[len(self._before) - 1 :]
 
     def _save(self) -> None:
-        if self._file and len(self._before) > self._saved:
-            self._saved = len(self._before)
+        if self._file and len(self._before) > WORTH_SAVING // BLOCK:
             with suppress(OSError), open(self._file, "r+b", opener=files.private) as file:
-                file.write(struct.pack(f"<{self._saved - 1}Q", *self._before[1:]))
+                file.write(struct.pack(f"<{len(self._before) - 1}Q", *self._before[1:]))

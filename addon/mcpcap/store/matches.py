@@ -1,9 +1,10 @@
 """Finds the lines of a text that match a pattern, however long they are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import NamedTuple
 
 from mcpcap.store.lines import LineIndex
 from mcpcap.store.request import Refusal
@@ -64,8 +65,20 @@ class Hit:
     """None for a row."""
 
 
-type Finding = tuple[int, Hit | None]
-"""An offset from which the search could be taken up with nothing missed, and the hit there. None shows progress."""
+class Finding(NamedTuple):
+    """A hit, or with none, a sign of progress."""
+
+    offset: int
+    hit: Hit | None = None
+    outward: tuple[Callable[[int], int], ...] = ()
+    """Steps from an offset in a decoded string to one in what is being searched. They are slow, and seldom needed."""
+
+    def within(self, step: Callable[[int], int]) -> "Finding":
+        return self._replace(outward=(*self.outward, step))
+
+    def resume_at(self) -> int:
+        """The offset from which the search can be taken up, with this hit and nothing later missed."""
+        return reduce(lambda offset, step: step(offset), self.outward, self.offset)
 
 
 def matching_lines(view: View, index: LineIndex, pattern: Pattern, offset: int, path: str = "") -> Iterator[Finding]:
@@ -80,16 +93,16 @@ def matching_lines(view: View, index: LineIndex, pattern: Pattern, offset: int, 
             first = 0
             for at, hit in _in_block(data[skipped:], offset - base - skipped, stop - skipped, pattern.regex):
                 if hit is None:
-                    yield base + skipped + at, None
+                    yield Finding(base + skipped + at)
                     continue
                 first = first or index.number_at(base + skipped)
                 row, start, text, column, whole = hit
                 line = Line(view, first + row, base + skipped + start, whole)
-                yield base + skipped + at, Hit(path, text, column, line)
+                yield Finding(base + skipped + at, Hit(path, text, column, line))
         if len(data) < BLOCK:
             return
         offset = base + stop
-        yield offset, None
+        yield Finding(offset)
 
 
 def around(text: str, match: re.Match[str]) -> tuple[int, int]:

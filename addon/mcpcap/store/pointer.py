@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from mcpcap.abridge.tokens import quote
 from mcpcap.printable import printable
 from mcpcap.store.request import Refusal
 from mcpcap.store.sieve import Lookahead, Sieve
@@ -25,6 +26,7 @@ ROOT = "/"
 KEYS_LISTED = 12
 
 _RANGE = re.compile(r"([0-9]{1,15})-([0-9]{0,15})")
+_ESCAPE_IN_KEY = re.compile(rb'\s*"[^"\\]*\\')
 _INDEX = re.compile(r"[0-9]{1,15}")
 
 
@@ -84,19 +86,16 @@ def _element(array: Container, segment: str) -> Value | None:
 
 def _member(members: Container, key: str) -> Value | None:
     sieve = Sieve(re.compile(re.escape(key)), escaped=True)
+    quoted = quote(key.encode())
     for part in members.walk(0, Lookahead(sieve, members.parent)):
         if isinstance(part, Item):
             if part.key == key:
                 return remembered(members.parent, part.value.start)
-        elif sieve.passes(b",".join(part.items)):
+        elif sieve.passes(written := b",".join(part.items)) and (quoted in written or b"\\" in written):
             for (index, start), member in zip(part.each(), part.items, strict=True):
-                if _has_key(member, key):
+                if (quoted in member or _ESCAPE_IN_KEY.match(member)) and read_key(member)[0] == key:
                     return members.item(index, start, remember=True).value
     return None
-
-
-def _has_key(member: bytes, key: str) -> bool:
-    return (b"\\" in member or key.encode() in member) and read_key(member)[0] == key
 
 
 def _range(container: Container, path: str, first: int, last: int | None) -> Selection:

@@ -8,7 +8,7 @@ from mcpcap.abridge.skeleton import MAX_DEPTH, Unreadable
 from mcpcap.abridge.tokens import compact, quote, split_member, unquote
 from mcpcap.store.lines import LineIndex
 from mcpcap.store.matches import ELLIPSIS, SHOWN_WHOLE, Finding, Hit, Pattern, around, clip, matching_lines
-from mcpcap.store.pointer import ROOT, child_path
+from mcpcap.store.pointer import child_path
 from mcpcap.store.sieve import Lookahead
 from mcpcap.store.values import Container, Item, Run, String, root_container, skip_space
 from mcpcap.store.views import View
@@ -20,32 +20,29 @@ def in_document(
     view: View, lines: LineIndex, pattern: Pattern, offset: int, path: str, label: str, first: int = 0, depth: int = 0
 ) -> Iterator[Finding]:
     """Rows for as long as the text proves to be JSON, and lines from there on. `label` goes before line numbers."""
-    reached = offset
+    last = Finding(offset)
     try:
         if container := root_container(view, remember=depth == 0 or offset > 0):
             walk = _Walk(view, pattern)
-            for at, hit in walk.container(container, offset, path, first, depth):
-                reached = max(reached, at + (hit is not None))
-                yield at, hit
+            for last in walk.container(container, offset, path, first, depth):
+                yield last
             if walk.lookahead.exhausted or not view.read(skip_space(view, container.end()), 1):
                 return
     except Unreadable:
         pass
-    yield from matching_lines(view, lines, pattern, reached, label)
+    yield from matching_lines(view, lines, pattern, max(last.resume_at(), offset), label)
 
 
 def in_value(container: Container, pattern: Pattern, offset: int, path: str) -> Iterator[Finding]:
     """Offsets count from the container's opening bracket, as they do when it is paged."""
-    for at, hit in _Walk(container.parent, pattern).container(container, container.start + offset, path, 0, 0):
-        yield at - container.start, hit
+    for finding in _Walk(container.parent, pattern).container(container, container.start + offset, path, 0, 0):
+        yield finding.within(lambda at: at - container.start)
 
 
-def in_string(string: String, pattern: Pattern, offset: int, path: str, depth: int = 0) -> Iterator[Finding]:
-    """An offset inside a string is that of its start plus the bytes of decoded text, which never passes its end."""
-    start = string.start + 1
-    inner = max(offset - start, 0)
-    for at, hit in in_document(string, LineIndex(string), pattern, inner, path, path or ROOT, depth=depth + 1):
-        yield start + at, hit
+def _in_string(string: String, pattern: Pattern, offset: int, path: str, depth: int) -> Iterator[Finding]:
+    inner = string.text_offset(offset)
+    for finding in in_document(string, LineIndex(string), pattern, inner, path, path, depth=depth + 1):
+        yield finding.within(string.written_offset)
 
 
 class _Walk:
@@ -59,7 +56,7 @@ class _Walk:
         if depth > MAX_DEPTH:
             raise Unreadable(f"it is nested more than {MAX_DEPTH} levels deep")
         for part in container.walk(offset, self.lookahead):
-            yield part.start, None
+            yield Finding(part.start)
             if isinstance(part, Item):
                 yield from self._large(container, part, offset, path, first, depth)
             elif self._pattern.json_sieve.passes(b",".join(part.items)):
@@ -75,13 +72,14 @@ class _Walk:
                 continue
             if len(row) > SHOWN_WHOLE:
                 item = container.item(index, start, remember=False)
-                inside = [found for found in self._large(container, item, offset, path, first, depth) if found[1]]
+                inside = [found for found in self._large(container, item, offset, path, first, depth) if found.hit]
                 yield from inside
                 # What is left is a match that spans several of the row's values.
                 if inside or start < offset:
                     continue
             key, value = split_member(row) if container.brackets == b"{}" else (None, row)
-            yield start, self._row(child_path(path, unquote(key).decode() if key else first + index), value.decode())
+            segment = unquote(key).decode() if key else first + index
+            yield Finding(start, self._row(child_path(path, segment), value.decode()))
 
     def _matches(self, row: bytes, written: bytes, brackets: bytes) -> bool:
         """A row is tried as it is shown, as it was written, and as the plain text of its values."""
@@ -107,13 +105,13 @@ class _Walk:
         path = child_path(path, first + item.position if item.key is None else item.key)
         if item.key is not None and item.start >= offset and self._matches_key(item.key):
             preview = container.parent.read(value.start, PREVIEW_BYTES).decode(errors="ignore")
-            yield item.start, Hit(path, " ".join(preview.split()) + ELLIPSIS, 0)
+            yield Finding(item.start, Hit(path, " ".join(preview.split()) + ELLIPSIS, 0))
         if isinstance(value, Container):
             yield from self.container(value, offset, path, 0, depth + 1)
         elif isinstance(value, String):
-            yield from in_string(value, self._pattern, offset, path, depth)
+            yield from _in_string(value, self._pattern, offset, path, depth)
         elif self._search(text := value.read(0, value.size()).decode()):
-            yield value.start, self._row(path, text)
+            yield Finding(value.start, self._row(path, text))
 
     def _matches_key(self, key: str) -> bool:
         return bool(self._search(key) or self._search(quote(key.encode()).decode() + ":"))

@@ -12,7 +12,7 @@ from mcpcap.printable import printable
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.store import files, sweep
 from mcpcap.store.draft import Draft, Kind
-from mcpcap.store.lines import LineIndex
+from mcpcap.store.lines import WORTH_SAVING, LineIndex
 from mcpcap.store.request import Refusal
 from mcpcap.store.spool import Spool
 from mcpcap.store.views import FileView
@@ -24,8 +24,6 @@ REST_FACTOR = 50
 # A folder's time is too coarse on some file systems to show every change.
 LONGEST_PAUSE_SECONDS = 60.0
 WARNING_PAUSE_SECONDS = 60.0
-# Smaller originals have their lines counted in a millisecond or two, when the reader asks.
-WORTH_INDEXING = 4 * 1024**2
 INDEX_SECONDS_PER_TICK = 0.25
 
 
@@ -101,7 +99,7 @@ class Store:
     def _kept(self, path: Path, size: int) -> None:
         self._busy = True
         self._swept = None
-        if size >= WORTH_INDEXING:
+        if size >= WORTH_SAVING:
             self._unindexed.append(path)
 
     def _failed(self, cause: str) -> None:

@@ -1,6 +1,7 @@
 """The values inside an original that is JSON, as views. Each remembers landmarks, so it is scanned only once."""
 
 import codecs
+import json
 import math
 import re
 from bisect import bisect_left, bisect_right
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 from mcpcap.abridge.skeleton import Place, Unreadable, advance, locate
 from mcpcap.abridge.source import FIRST_SPAN, MAX_NUMBER, Source, at_once
-from mcpcap.abridge.tokens import whole_items
+from mcpcap.abridge.tokens import utf8, whole_items
 from mcpcap.store.sieve import Lookahead
 from mcpcap.store.views import BLOCK, Slice, View
 
@@ -68,6 +69,28 @@ class String:
         while self._extend():
             pass
         return self._written[-1]
+
+    def text_offset(self, written: int) -> int:
+        """How much of the text lies before an offset of the parent."""
+        if written <= self._written[0]:
+            return 0
+        while self._written[-1] <= written and self._extend():
+            pass
+        piece = bisect_right(self._written, written) - 1
+        if piece + 1 == len(self._written):
+            return self._decoded[-1]
+        data = self._parent.read(self._written[piece], written - self._written[piece])
+        text = codecs.utf_8_decode(data, "surrogateescape", False)[0]
+        while True:
+            try:
+                return self._decoded[piece] + len(utf8(json.loads(f'"{text}"')))
+            except ValueError:  # It stops inside an escape.
+                text = text[:-1]
+
+    def written_offset(self, offset: int) -> int:
+        """Where in the parent a byte of the text is, once it has been read."""
+        piece = min(bisect_right(self._decoded, offset), len(self._decoded) - 1)
+        return bisect_left(range(self._written[piece]), offset, self._written[piece - 1], key=self.text_offset)
 
     def _piece(self, piece: int) -> tuple[bytes, int, bool]:
         return _decode(self._parent, self._written[piece], _span_size(piece))

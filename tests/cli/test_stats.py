@@ -1,0 +1,39 @@
+import json
+
+import pytest
+
+from mcpcap.cli.stats import run
+from mcpcap.store.stats import Stats
+
+
+@pytest.fixture
+def folder(tmp_path):
+    stats = Stats(tmp_path)
+    stats.call("stdio:files", "list\x1b[2J")
+    for _ in range(3):
+        stats.call("ci.example.com:443", "get_log")
+    stats.cut("ci.example.com:443", "get_log", 41 * 1024**2, 128 * 1024)
+    stats.close()
+    return tmp_path
+
+
+def test_the_table_starts_with_the_largest_saving(folder, capsys):
+    assert run(folder, as_json=False) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        r"SERVER              TOOL         CALLS  CUTS  BEFORE   AFTER    SAVED",
+        r"ci.example.com:443  get_log          3     1   41 MB  128 KB  40.9 MB",
+        r"stdio:files         list\x1b[2J      1     0     0 B     0 B      0 B",
+        r"total                                4     1   41 MB  128 KB  40.9 MB",
+    ]
+
+
+def test_json_has_exact_numbers(folder, capsys):
+    assert run(folder, as_json=True) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert [(row["tool"], row["calls"]) for row in report["tools"]] == [("get_log", 3), ("list\x1b[2J", 1)]
+    assert report["total"]["bytes_saved"] == 41 * 1024**2 - 128 * 1024
+
+
+def test_an_unused_store(tmp_path, capsys):
+    assert run(tmp_path / "absent", as_json=False) == 0
+    assert "No tool calls" in capsys.readouterr().out

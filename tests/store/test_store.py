@@ -1,0 +1,213 @@
+import os
+import resource
+import stat
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import mcpcap
+from mcpcap.rules.settings import StoreLimits
+from mcpcap.store import files
+from mcpcap.store.lines import WORTH_SAVING
+from mcpcap.store.request import Refusal
+from mcpcap.store.store import Store
+from mcpcap.store.views import BLOCK
+
+WRITER = """
+import sys
+from pathlib import Path
+from mcpcap.rules.settings import StoreLimits
+from mcpcap.store.store import Store
+draft = Store(Path(sys.argv[1]), StoreLimits).draft("text")
+draft.write(b"x" * 100_000)
+print(draft.handle, flush=True)
+input()
+print(draft.keep())
+"""
+
+
+def store_at(folder, **limits):
+    return Store(folder, lambda: StoreLimits(**limits))
+
+
+def keep(store, data=b"data", age=0):
+    draft = store.draft("text")
+    draft.write(data)
+    assert draft.keep()
+    if age:
+        make_old(draft.path, age)
+    return draft
+
+
+def make_old(path, age):
+    os.utime(path, (time.time() - age,) * 2)
+
+
+def contents(folder):
+    return sorted(path for path in folder.rglob("*") if not path.is_dir())
+
+
+@contextmanager
+def writer(folder):
+    environment = {**os.environ, "PYTHONPATH": str(Path(mcpcap.__file__).parents[1])}
+    command = [sys.executable, "-c", WRITER, str(folder)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment) as child:
+        yield child, child.stdout.readline().strip()
+
+
+def test_nothing_is_created_before_the_first_write(tmp_path):
+    store = store_at(tmp_path / "store")
+    store.draft("text").discard()
+    store.tick()
+    assert store.purge() == (0, 0)
+    assert not store.folder.exists()
+
+
+def test_a_handle_opens_only_once_the_original_is_whole(tmp_path):
+    store = store_at(tmp_path)
+    draft = store.draft("json")
+    draft.write(b"x" * 100_000)
+    with pytest.raises(Refusal):
+        store.find(draft.handle)
+    draft.write(b"y")
+    assert draft.keep() and draft.keep()
+    draft.write(b"late")
+    draft.discard()
+    assert store_at(tmp_path).find(draft.handle) == draft.path
+    assert draft.path.read_bytes() == b"x" * 100_000 + b"y"
+
+
+def test_the_store_is_private(tmp_path):
+    store = store_at(tmp_path / "store")
+    keep(store).path.parent.chmod(0o755)
+    path = keep(store).path
+    assert [stat.S_IMODE(p.stat().st_mode) for p in (store.folder, path.parent, path)] == [0o700, 0o700, 0o600]
+
+
+def test_a_discarded_draft_leaves_nothing(tmp_path):
+    draft = store_at(tmp_path).draft("text")
+    draft.write(b"data")
+    draft.discard()
+    draft.discard()
+    draft.write(b"late")
+    assert not draft.keep()
+    assert contents(tmp_path) == []
+
+
+def test_originals_expire_by_age(tmp_path):
+    store = store_at(tmp_path, ttl=100)
+    old, young = keep(store, age=101), keep(store, age=90)
+    with pytest.raises(Refusal, match="expired"):
+        store.find(old.handle)
+    store.tick()
+    assert contents(tmp_path) == [young.path]
+
+
+def test_expiry_needs_no_further_traffic(tmp_path):
+    store = store_at(tmp_path, ttl=0.2)
+    path = keep(store).path
+    deadline = time.monotonic() + 10
+    while path.exists() and time.monotonic() < deadline:
+        store.tick()
+        time.sleep(0.02)
+    assert not path.exists()
+
+
+def test_the_oldest_go_first_when_the_quota_is_passed(tmp_path):
+    first, second = store_at(tmp_path, max_bytes=300), store_at(tmp_path, max_bytes=300)
+    drafts = [keep(store, b"x" * 100) for store in (first, second) * 3]
+    first.tick()
+    assert contents(tmp_path) == sorted(draft.path for draft in drafts[3:])
+
+
+def test_an_original_over_the_quota_costs_no_other_its_place(tmp_path, caplog):
+    store = store_at(tmp_path, max_bytes=100_000)
+    kept, draft = keep(store, b"x" * 90_000), store.draft("text")
+    draft.write(b"y" * 90_000)
+    store.tick()
+    draft.write(b"y" * 90_000)
+    assert not draft.keep()
+    assert contents(tmp_path) == [kept.path]
+    assert "larger than the store's max_bytes" in caplog.text
+
+
+@pytest.mark.parametrize("size", [2000, 100_000], ids=["at the flush", "at a write"])
+def test_a_full_disk_fails_the_draft_and_frees_its_space(tmp_path, size):
+    store = store_at(tmp_path)
+    draft = store.draft("text")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, before[1]))
+    try:
+        draft.write(b"x" * size)
+        kept = draft.keep()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not kept and contents(tmp_path) == []
+    assert keep(store).path.exists()
+
+
+def test_an_unusable_folder_is_reported_once(tmp_path, caplog):
+    (tmp_path / "file").touch()
+    store = store_at(tmp_path / "file" / "store")
+    for _ in range(3):
+        draft = store.draft("text")
+        draft.write(b"data")
+        assert not draft.keep()
+        store.tick()
+    assert caplog.text.count("could not keep an original") == 1
+    with pytest.raises(Refusal, match="unknown"):
+        store.find(draft.handle)
+
+
+def test_a_live_draft_is_never_swept(tmp_path):
+    with writer(tmp_path) as (child, handle):
+        make_old(*contents(tmp_path), age=10**6)
+        store = store_at(tmp_path, ttl=60)
+        store.tick()
+        store.purge()
+        assert child.communicate("\n")[0] == "True\n"
+    assert store.find(handle).stat().st_size == 100_000
+
+
+def test_what_a_killed_process_left_is_swept(tmp_path):
+    with writer(tmp_path) as (child, _):
+        child.kill()
+    make_old(*contents(tmp_path), age=5)
+    store_at(tmp_path).tick()
+    assert contents(tmp_path) == []
+
+
+def test_files_that_are_not_ours_stay(tmp_path):
+    tmp_path.chmod(0o755)
+    store = store_at(tmp_path, ttl=1, max_bytes=10)
+    home = keep(store, age=100).path.parent
+    (tmp_path / "mcpcap-v2").mkdir()
+    like_ours = "a" * 20 + ".txt"
+    theirs = [tmp_path / like_ours, tmp_path / "mcpcap-v2" / like_ours, home / "notes.txt", home / "a.part"]
+    for path in theirs:
+        path.write_text("x" * 100)
+        make_old(path, 100)
+    store.tick()
+    keep(store)
+    assert store.purge() == (1, 4)
+    assert contents(tmp_path) == sorted(theirs)
+    assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o755
+
+
+def test_a_large_original_is_indexed_when_the_store_is_quiet(new_shelf):
+    shelf = new_shelf()
+    lines = WORTH_SAVING // 8
+    draft = keep(shelf.store, b"".join(b"%07d\n" % n for n in range(1, lines + 1)))
+    index = draft.path.with_suffix(files.LINE_INDEX)
+    shelf.store.tick()
+    assert not index.exists()
+    shelf.store.tick()
+    assert index.stat().st_size == 8 * WORTH_SAVING // BLOCK
+    os.truncate(index, 21)  # As if its writer had been killed.
+    assert shelf.read(draft.handle, line=lines) == f"{lines:07d}\n"
+    shelf.store.purge()
+    assert contents(shelf.store.folder) == []
