@@ -15,9 +15,9 @@ from mcpcap.store.values import (
     String,
     Value,
     read_key,
-    remembered,
     root_container,
     root_start,
+    value_at,
 )
 from mcpcap.store.views import Slice, View
 
@@ -45,7 +45,7 @@ def child_path(path: str, segment: str | int) -> str:
 def root_string(original: View) -> String | None:
     """For an original that is known to be JSON."""
     start = root_start(original)
-    value = remembered(original, start) if original.read(start, 1) == b'"' else None
+    value = value_at(original, start) if original.read(start, 1) == b'"' else None
     return value if isinstance(value, String) else None
 
 
@@ -81,7 +81,7 @@ def _container(value: Value, path: str) -> Container:
 
 def _element(array: Container, segment: str) -> Value | None:
     start = array.start_of(int(segment)) if _INDEX.fullmatch(segment) else None
-    return None if start is None else array.item(int(segment), start, remember=True).value
+    return None if start is None else array.item(int(segment), start).value
 
 
 def _member(members: Container, key: str) -> Value | None:
@@ -90,11 +90,11 @@ def _member(members: Container, key: str) -> Value | None:
     for part in members.walk(0, Lookahead(sieve, members.parent)):
         if isinstance(part, Item):
             if part.key == key:
-                return remembered(members.parent, part.value.start)
+                return part.value
         elif sieve.passes(written := b",".join(part.items)) and (quoted in written or b"\\" in written):
             for (index, start), member in zip(part.each(), part.items, strict=True):
                 if (quoted in member or _ESCAPE_IN_KEY.match(member)) and read_key(member)[0] == key:
-                    return members.item(index, start, remember=True).value
+                    return members.item(index, start).value
     return None
 
 

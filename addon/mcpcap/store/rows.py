@@ -22,7 +22,7 @@ def in_document(
     """Rows for as long as the text proves to be JSON, and lines from there on. `label` goes before line numbers."""
     last = Finding(offset)
     try:
-        if container := root_container(view, remember=depth == 0 or offset > 0):
+        if container := root_container(view):
             walk = _Walk(view, pattern)
             for last in walk.container(container, offset, path, first, depth):
                 yield last
@@ -71,7 +71,7 @@ class _Walk:
             if not self._matches(row, written, container.brackets):
                 continue
             if len(row) > SHOWN_WHOLE:
-                item = container.item(index, start, remember=False)
+                item = container.item(index, start)
                 inside = [found for found in self._large(container, item, offset, path, first, depth) if found.hit]
                 yield from inside
                 # What is left is a match that spans several of the row's values.

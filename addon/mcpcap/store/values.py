@@ -21,6 +21,8 @@ SPACE = b" \t\r\n"
 WINDOW = 16 * 1024
 # The first items of a container are walked, not jumped over: in `{"rows": [...]}` a jump would scan the rows twice.
 ALWAYS_WALKED = 16
+LANDMARKS_WORTH_KEEPING = 8  # About a megabyte.
+MAX_REMEMBERED = 64
 
 _OPENING = re.compile(rb'\[\s*(?:[-\d"\[\]{]|true|false|null|NaN|Infinity|$)|\{\s*(?:["}]|$)')
 
@@ -101,6 +103,7 @@ class String:
         text, used, self._closed = self._piece(len(self._written) - 1)
         self._written.append(self._written[-1] + used)
         self._decoded.append(self._decoded[-1] + len(text))
+        _remember(self._parent, self, len(self._written))
         return True
 
 
@@ -186,13 +189,12 @@ class Container:
             return None
         return self._offsets[span] + locate(self._places[span], self._span(span, self._offsets[span + 1]), index)
 
-    def item(self, index: int, start: int, remember: bool) -> Item:
-        """With `remember`, the value's landmarks serve later calls too."""
+    def item(self, index: int, start: int) -> Item:
         key, at = None, skip_space(self.parent, start)
         if self.brackets == b"{}":
             key, used = read_key(self.parent.read(at, WINDOW))
             at = skip_space(self.parent, at + used)
-        return Item(index, start, key, (remembered if remember else value_at)(self.parent, at))
+        return Item(index, start, key, value_at(self.parent, at))
 
     def walk(self, offset: int, lookahead: Lookahead) -> Iterator[Run | Item]:
         """The items from the one at `offset`, less stretches that `lookahead` rules out. Large ones come singly."""
@@ -208,7 +210,7 @@ class Container:
                 yield Run(index, start, items)
                 end = start + sum(map(len, items)) + len(items) - 1
             else:
-                item = self.item(index, start, remember=start < offset)
+                item = self.item(index, start)
                 yield item
                 if lookahead.exhausted:
                     return
@@ -253,6 +255,7 @@ class Container:
         after = advance(place, data)
         self._offsets.append(offset + (locate(place, data, math.inf) if after.closed else len(data)))
         self._places.append(after)
+        _remember(self.parent, self, len(self._offsets))
         if after.closed:
             self._end = self._offsets[-1]
         return True
@@ -261,17 +264,28 @@ class Container:
 type Value = Scalar | String | Container
 
 
+_remembered: dict[tuple[View, int], Value] = {}
+
+
 def value_at(view: View, start: int) -> Value:
+    if known := _remembered.get((view, start)):
+        return known
     first = view.read(start, 1)
     if first in (b"[", b"{"):
         return Container(view, start)
     return String(view, start) if first == b'"' else Scalar(view, start)
 
 
-remembered = lru_cache(maxsize=64)(value_at)
+def _remember(parent: View, value: Value, landmarks: int) -> None:
+    """Keep the values that were last found to be long, so that their landmarks serve later calls too."""
+    if landmarks >= LANDMARKS_WORTH_KEEPING:
+        _remembered.pop((parent, value.start), None)
+        _remembered[parent, value.start] = value
+        if len(_remembered) > MAX_REMEMBERED:
+            del _remembered[next(iter(_remembered))]
 
 
-def root_container(view: View, remember: bool = True) -> Container | None:
+def root_container(view: View) -> Container | None:
     """The array or object that a text is, going by its start. JSON Lines and `[12] logs` are not one."""
     start = root_start(view)
     data = view.read(start, WINDOW)
@@ -279,7 +293,7 @@ def root_container(view: View, remember: bool = True) -> Container | None:
         return None
     if advance(Place(), data[1:]).closed and data[1 + locate(Place(), data[1:], math.inf) :].strip(SPACE):
         return None
-    value = (remembered if remember else value_at)(view, start)
+    value = value_at(view, start)
     return value if isinstance(value, Container) else None
 
 
