@@ -5,6 +5,7 @@ for mitmproxy to load.
 """
 
 import argparse
+import io
 import os
 import sys
 import textwrap
@@ -30,7 +31,10 @@ mcpcap COMMAND --help          more about one command"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parse(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows isn't UTF-8, and names and paths may be in any script.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = parse(argv)
     try:
         return _dispatch(arguments)
     except StartupError as error:
@@ -155,7 +159,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     arguments, unknown = parser.parse_known_args(argv, argparse.Namespace(rules=None, store=None, parser=parser))
     if unknown and getattr(arguments, "handler", None) is not _serve:
@@ -241,7 +245,7 @@ def _parser() -> argparse.ArgumentParser:
         "",
         "https://mcp.example.com/mcp get_log",
     )
-    sub.add_argument("url", nargs="?", metavar="URL", help="print the settings for this server, and their sources")
+    sub.add_argument("url", nargs="?", metavar="URL", help="or stdio:NAME: print its settings, and their sources")
     sub.add_argument("tool", nargs="?", metavar="TOOL", help="and for this tool of it")
 
     sub = command("show", _show, "HANDLE", "print the original of a cut result", "mcpcap:k3x9... | less")

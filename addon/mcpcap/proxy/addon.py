@@ -21,8 +21,19 @@ from mcpcap.proxy.reverse import Reverse
 from mcpcap.proxy.tunnel import Tunnel
 from mcpcap.rules.load import RulesError
 from mcpcap.runtime import TICK_SECONDS, Runtime, rules_path, store_path
+from mcpcap.startup import StartupError
 
 logger = logging.getLogger("mcpcap")
+
+OPTIONS: dict[str, tuple[type, object, str]] = {
+    "mcpcap_rules": (str, "", "The rules file. By default mcpcap/rules.yaml in confdir."),
+    "mcpcap_store": (str, "", "The folder for originals. By default mcpcap/store in confdir."),
+    "mcpcap_allowed_hosts": (
+        Sequence[str],
+        [],
+        "Names or globs that Host and Origin may have in reverse mode, besides loopback and the listen address.",
+    ),
+}
 
 # Our values for mitmproxy's own options, unless the user has set them.
 DEFAULTS = {
@@ -56,18 +67,20 @@ class Mcpcap:
     def runtime(self) -> Runtime:
         """Made on first use, since a request can arrive before `running`. Raises RulesError."""
         if self._runtime is None:
-            self._runtime = _open_runtime()
+            self._runtime = Runtime(*_paths())
         return self._runtime
 
+    def check(self) -> None:
+        """Raises StartupError or RulesError if the options or the rules are bad."""
+        # mitmproxy accepts an unknown `--set` in silence, which would leave the user's rules unread.
+        for name in ctx.options.deferred:
+            if name.startswith("mcpcap"):
+                raise StartupError(f"unknown option {name}; the options are {', '.join(OPTIONS)}")
+        self.runtime()
+
     def load(self, loader: Loader) -> None:
-        loader.add_option("mcpcap_rules", str, "", "The rules file. By default mcpcap/rules.yaml in confdir.")
-        loader.add_option("mcpcap_store", str, "", "The folder for originals. By default mcpcap/store in confdir.")
-        loader.add_option(
-            "mcpcap_allowed_hosts",
-            Sequence[str],
-            [],
-            "Names or globs that Host and Origin may have in reverse mode, besides loopback and the listen address.",
-        )
+        for name, (kind, default, meaning) in OPTIONS.items():
+            loader.add_option(name, kind, default, meaning)
         # `has_changed` can't tell an option that was left alone from one that was set to mitmproxy's default.
         unset = {name for name, option in ctx.options.items() if option.value is optmanager.unset}
         ctx.options.update(**{name: value for name, value in DEFAULTS.items() if name in unset})
@@ -78,7 +91,7 @@ class Mcpcap:
             return
         if _paths() != (old.watcher.path, old.store.folder):
             try:
-                self._runtime = _open_runtime()
+                self._runtime = Runtime(*_paths())
             except RulesError as error:
                 raise OptionsError(str(error)) from error
             old.close()
@@ -99,9 +112,8 @@ class Mcpcap:
     async def _start(self) -> None:
         try:
             await self._listener.move_to_loopback()
-            _refuse_misspelt_options()
-            self.runtime()
-        except (OSError, OptionsError, RulesError) as error:
+            self.check()
+        except (OSError, RulesError, StartupError) as error:
             # During start-up, this makes mitmproxy exit.
             logger.error("mcpcap: %s", error)
             return
@@ -130,15 +142,3 @@ class Mcpcap:
 def _paths() -> tuple[Path, Path]:
     options = ctx.options
     return rules_path(options.mcpcap_rules, options.confdir), store_path(options.mcpcap_store, options.confdir)
-
-
-def _open_runtime() -> Runtime:
-    return Runtime(*_paths())
-
-
-def _refuse_misspelt_options() -> None:
-    """mitmproxy accepts an unknown `--set` in silence, which would leave the user's rules unread."""
-    for name in ctx.options.deferred:
-        if name.startswith("mcpcap"):
-            known = ", ".join(sorted(key for key in ctx.options.keys() if key.startswith("mcpcap")))  # noqa: SIM118
-            raise OptionsError(f"unknown option {name}; the options are {known}")

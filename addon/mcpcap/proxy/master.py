@@ -6,7 +6,9 @@ import argparse
 import asyncio
 import errno
 import logging
+import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
 from mitmproxy import ctx
@@ -41,8 +43,8 @@ class Master(DumpMaster):
         chain.insert(chain.index(self.addons.get("nextlayer")), self.addons.register(addon))
 
     async def run(self) -> None:
-        # Bad rules are refused before a port is taken.
-        self.mcpcap.runtime()
+        # Before a port is taken, and a line printed.
+        self.mcpcap.check()
         await super().run()
 
 
@@ -75,20 +77,20 @@ class _StartupCheck(ErrorCheck):
 
 def serve(arguments: Sequence[str]) -> None:
     """Runs until it is interrupted. Raises StartupError or RulesError."""
-    main.run(Master, _parser, arguments, _refuse_filter)
+    for argument in arguments:
+        # The commonest slip, which mitmproxy calls only an "invalid server specification".
+        if match := re.search(r"(reverse:https?://[^/]+)/[^@]", argument):
+            raise StartupError(f"reverse mode takes no path: use --mode {match[1]}, and keep the path in the client")
+    main.run(Master, partial(_checked_parser, arguments), arguments)
 
 
-def _parser(options: Options) -> argparse.ArgumentParser:
+def _checked_parser(arguments: Sequence[str], options: Options) -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = cmdline.mitmdump(options)
     parser.error = _refuse  # type: ignore[method-assign]
+    # mitmdump takes any stray word for a filter on the flows that it prints, and we print none.
+    if stray := parser.parse_args(arguments).filter_args:
+        _refuse(f"unexpected argument {stray[0]!r}; to stand in for a server, use --mode reverse:URL")
     return parser
-
-
-def _refuse_filter(arguments: argparse.Namespace) -> dict[str, object]:
-    """mitmdump takes any stray word for a filter on the flows that it prints, and we print none."""
-    if arguments.filter_args:
-        _refuse(f"unexpected argument {arguments.filter_args[0]!r}; to stand in for a server, use --mode reverse:URL")
-    return {}
 
 
 def _refuse(message: str) -> NoReturn:
