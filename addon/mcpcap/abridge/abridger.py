@@ -45,7 +45,9 @@ class Abridger:
         self._room = widest.max_tool_result_bytes
         self._plain = plain
         self._size = 0
-        self._context = Context(Scan(widest.notable_lines), Originals(new_draft), Allowance(), _media_limit(widest))
+        self._context = Context(
+            Scan(self._room, widest.notable_lines), Originals(new_draft), Allowance(), _media_limit(widest)
+        )
         self.template: Template[Part] = Template(self._context.allowance)
         self._feed = BlockFeed(self._read_plain if plain else self._read_message)
 
@@ -156,7 +158,7 @@ class Abridger:
             written[index] = parts[index].write(share, Voice(settings.head_ratio, advice))
             return written[index].cost
 
-        share_out(parts, budget, write)
+        share_out(list(map(len, parts)), budget, write)
         return [written[index] for index in range(len(parts))]
 
 

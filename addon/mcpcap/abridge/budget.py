@@ -4,11 +4,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import accumulate
 
-# An item of a list that needs more than a third of the budget is cut, and up to 16 of those are shown,
-# each with room for more than its own mark.
+# An item of a list that needs more than a third of the budget is cut, and up to 16 of those are shown.
 _WHOLE_ITEMS = 3
 _CUT_ITEMS = 16
-_LEAST_CUT_ITEM = 400
 
 
 def level(wants: Iterable[int], budget: int) -> int:
@@ -24,13 +22,13 @@ def level(wants: Iterable[int], budget: int) -> int:
     return 0
 
 
-def share_out(parts: Sequence[Sized], budget: int, spend: Callable[[int, int], int]) -> int:
+def share_out(wants: Sequence[int], budget: int, spend: Callable[[int, int], int]) -> int:
     """Call `spend(index, share)` for each part; it says how much it used. Gives what is left of the budget.
 
     The smallest go first, so what one leaves goes to the larger ones.
     """
     ceiling = max(budget, 0)
-    order = sorted(range(len(parts)), key=lambda index: min(len(parts[index]), ceiling))
+    order = sorted(range(len(wants)), key=lambda index: min(wants[index], ceiling))
     for done, index in enumerate(order):
         budget -= spend(index, max(budget, 0) // (len(order) - done))
     return budget
@@ -40,20 +38,28 @@ def largest_whole(budget: int) -> int:
     return budget // _WHOLE_ITEMS
 
 
-def demands(items: Iterable[Sized], budget: int) -> list[int]:
+def cut_demand(budget: int, least_cut: int) -> int:
+    """What an item of a list gets at least, if it is cut. A quarter of the budget is left for the last items."""
+    return min(max(budget // _CUT_ITEMS, least_cut), budget * 3 // 4)
+
+
+def demands(items: Iterable[Sized], budget: int, least_cut: int) -> list[int]:
     """What showing each item of a list costs at least, its separator included."""
-    whole, cut = largest_whole(budget), max(budget // _CUT_ITEMS, _LEAST_CUT_ITEM)
-    return [size + 1 if size <= whole or size < cut else cut for size in map(len, items)]
+    cut = max(cut_demand(budget, least_cut), 1)
+    whole = max(largest_whole(budget), cut)
+    return [size + 1 if size <= whole else cut for size in map(len, items)]
 
 
-def choose[T: Sized](head: list[T], tail: list[T], joined: bool, budget: int, ratio: float) -> tuple[list[T], list[T]]:
+def choose[T: Sized](
+    head: list[T], tail: list[T], joined: bool, budget: int, ratio: float, least_cut: int
+) -> tuple[list[T], list[T]]:
     """The first and last items to show. `joined` says that no item is missing between `head` and `tail`."""
     if joined:
         head = tail = head + tail
-    from_start = list(accumulate(demands(head, budget), initial=0))
+    from_start = list(accumulate(demands(head, budget, least_cut), initial=0))
     if joined and from_start[-1] <= budget:
         return head, []
-    from_end = list(accumulate(demands(reversed(tail), budget), initial=0))
+    from_end = list(accumulate(demands(reversed(tail), budget, least_cut), initial=0))
 
     def within(costs: list[int], room: float) -> int:
         return max(bisect_right(costs, room) - 1, 0)

@@ -112,7 +112,7 @@ class Content(Ends[Block], Part):
                 written[group[index]] = result = group[index].write(share, voice, self._context)
                 return result.cost
 
-            return share_out(group, budget, write)
+            return share_out(list(map(len, group)), budget, write)
 
         # Notes come last, so that the full marker goes to cut text, where its advice applies.
         notes = [block for block in blocks if block.refused]

@@ -43,7 +43,7 @@ class Ends[T: Sized](ABC):
         return max(fair, self.room // (len(self.head) + 1), largest_whole(self.room) if keep_whole else 0)
 
     def choose(self, budget: int, head_ratio: float) -> tuple[list[T], list[T]]:
-        return choose(self.head, self.tail, self.joined, budget, head_ratio)
+        return choose(self.head, self.tail, self.joined, budget, head_ratio, self.scan.least_cut)
 
     async def gather(self, items: Items) -> None:
         closing = False
@@ -60,13 +60,16 @@ class Ends[T: Sized](ABC):
                 self.tail += new
                 continue
             self.head += new
-            self._demand += sum(demands(new, self.room))
+            self._demand += self._demand_of(new)
             if run:
                 self._small += sum(map(len, new))
             else:
                 self._large.append(len(new[0]))
         self.count = items.index + 1
 
+    def _demand_of(self, items: list[T]) -> int:
+        return sum(demands(items, self.room, self.scan.least_cut))
+
     def _shorten_tail(self, budget: int) -> None:
-        while sum(demands(self.tail, self.room)) > budget:
+        while self._demand_of(self.tail) > budget:
             self.release([self.tail.pop(0)])

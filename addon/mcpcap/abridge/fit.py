@@ -6,7 +6,7 @@ from itertools import chain
 from mcpcap.abridge.budget import level, share_out, squeeze
 from mcpcap.abridge.marker import BASE64_NOTE, KEY, Gap, Unit, counted, mark
 from mcpcap.abridge.scan import Scan
-from mcpcap.abridge.sketch import LEAST_ROOM, Container, Member, Omitted, Text, Value, as_member, reopen
+from mcpcap.abridge.sketch import LEAST_ROOM, Container, Member, Omitted, Text, Value, as_member, reopen, weight
 from mcpcap.abridge.tokens import quote, unquote
 from mcpcap.sizes import human
 
@@ -110,7 +110,9 @@ class Fitter:
             written[at] = self._item(container, items[at], at + missing * (at >= len(first)), share, path)
             return len(written[at])
 
-        left = share_out([items[at] for at in large], budget - sum(map(len, written)), write)
+        left = share_out(
+            [min(len(items[at]), weight(items[at])) for at in large], budget - sum(map(len, written)), write
+        )
         before, after = written[: len(first)], written[len(first) :]
         if missing and left > max(budget // 6, 4 * LEAST_ROOM) and len(first) < len(container.head):
             # Whole items left much of the budget unused, so the next one is shown in part.

@@ -129,9 +129,19 @@ class JsonPart(Part):
 
 # Typical gaps, to tell beforehand about how long a marker will be.
 _TEXT_GAP = Gap(0, "text", "first 999.9 KB + 99.9 KB of notable lines + last 99.9 KB")
-_JSON_GAP = Gap(0, "items", "9,999 of 9,999,999 items", "/a/path/to/the/rows", 9_999, 9_999_999, 9_999_999)
+_JSON_GAP = Gap(
+    0, "items", "9,999 of 9,999,999 items", "/a/path/that/leads/far/down/to/the/rows", 9_999, 9_999_999, 9_999_999
+)
 
 
 def _fit(write: Callable[[Fitter, int], bytes], is_json: bool, lead: Lead, share: int, voice: Voice) -> bytes:
     reserved = len(quote(lead(1023, _JSON_GAP if is_json else _TEXT_GAP)))
-    return squeeze(lambda ask: write(Fitter(voice.head_ratio), ask), share - reserved, len, share)
+
+    def attempt(ask: int) -> bytes:
+        return squeeze(lambda ask: write(Fitter(voice.head_ratio), ask), ask, len, share)
+
+    cut = attempt(share - reserved)
+    if is_json and len(cut) < share * 4 // 5:
+        # Some branches of a tree held less than their shares. Asking for more lets the others make up for them.
+        cut = max(cut, attempt((share - reserved) * share // len(cut)), key=len)
+    return cut

@@ -3,10 +3,10 @@
 A value that is held whole is just its compact bytes. `len` of any sketch is what showing all of it would cost.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcpcap.abridge.base64_runs import Base64Filter, may_hold_base64
-from mcpcap.abridge.budget import largest_whole, level
+from mcpcap.abridge.budget import cut_demand, largest_whole, level
 from mcpcap.abridge.ends import Ends
 from mcpcap.abridge.items import SMALL, Items, skip_value
 from mcpcap.abridge.marker import base64_note
@@ -24,6 +24,9 @@ RECORD_KEYS = 256
 LEAST_ROOM = 100
 # Deeper values get only a mark too, which keeps recursion within Python's limit.
 DEEPEST_SHOWN = 100
+# A value is taken for a bushy tree after this many large containers, from this depth on.
+_BUSHY_DESCENTS = 32
+_BUSHY_DEPTH = 4
 
 
 @dataclass(slots=True)
@@ -106,7 +109,7 @@ class Text:
     async def _read_json(self, source: Source) -> "Container":
         if await source.start() not in (b"[", b"{"):
             raise source.unexpected("an array or an object")
-        scan = Scan(self.scan.notable_lines, json_in_strings=False, handle=self.scan.handle)
+        scan = replace(self.scan, json_in_strings=False)
         container = await read_container(source, self.room, scan)
         await source.finish()
         return container
@@ -154,17 +157,28 @@ class Container(Ends[Value]):
         return list(run)
 
     async def large_item(self, source: Source) -> Value:
-        room = self.next_room(keep_whole=not (self.is_object or self._cut_one))
         if not self.is_object:
-            value = await read_value(source, room, self.scan)
-            self._cut_one = not isinstance(value, bytes)
-            return value
+            return await self._large_value(source)
         if await source.peek() != b'"':
             raise source.unexpected("a key")
-        key = await read_value(source, max(room, SMALL), self.scan)
+        key = await read_value(source, max(self.room, SMALL), self.scan)
         await source.expect(b":")
-        value = await read_value(source, room, self.scan)
+        value = await self._large_value(source)
         return key + b":" + value if isinstance(key, bytes) and isinstance(value, bytes) else Member(key, value)
+
+    async def _large_value(self, source: Source) -> Value:
+        room = self.next_room(keep_whole=not (self.is_object or self._cut_one))
+        if self.scan.lost and await source.peek() != b'"':
+            # A first item must be given all the room, in case no other follows. In a bushy tree that would have most
+            # of the tree sketched, only to be thrown away, so there we count on more to follow.
+            self.scan.descents += 1
+            if self._cut_one and self.room < 2 * self.scan.least_cut:
+                room = 0
+            elif self.scan.descents > _BUSHY_DESCENTS and source.depth > _BUSHY_DEPTH:
+                room //= 2
+        value = await read_value(source, room, self.scan)
+        self._cut_one = not isinstance(value, bytes)
+        return value
 
     def head_is_full(self) -> bool:
         may_be_record = self.is_object and len(self.head) <= min(RECORD_KEYS, self.room // len('"k":0,'))
@@ -180,7 +194,7 @@ class Container(Ends[Value]):
     def trim(self, room: int) -> None:
         """Let go of what can't be shown in `room`."""
         self.head, self.tail = self.choose(room * 4 // 3, head_ratio=0.75)
-        share = level(map(len, self.head + self.tail), room)
+        share = max(level(map(len, self.head + self.tail), room), cut_demand(room, self.scan.least_cut))
         spared = max(SMALL, 2 * share, 0 if self.is_object else largest_whole(room))
         for items in (self.head, self.tail):
             for index, item in enumerate(items):

@@ -15,7 +15,7 @@ SMALLEST_READ = 512
 
 
 def pace(client: connection.Client, server: connection.Server) -> None:
-    handler = ctx.master.addons.get("proxyserver").connections.get(client.id)  # type: ignore[no-untyped-call]
+    handler = ctx.master.addons.get("proxyserver").connections.get(client.id)
     io = handler and handler.transports.get(server)
     if io and isinstance(io.reader, asyncio.StreamReader) and "read" not in vars(io.reader):
         vars(io.reader)["read"] = _PacedRead(io.reader)

@@ -1,0 +1,310 @@
+"""Each shape of result, through the whole core."""
+
+import base64
+import json
+import re
+from random import Random
+
+import pytest
+
+from mcpcap.sizes import human
+from tests.support.core import CAP, FULL_MARKER, HANDLE, compact, reply, shown, text
+
+LOG = "".join(f"[{n:06}] compiling unit {n}\n" for n in range(40_000))
+ROWS = [{"id": n, "name": f"user {n}", "tags": ["a", "b, ]"]} for n in range(20_000)]
+
+
+def noise(size):
+    return base64.b64encode(Random(size).randbytes(size * 3 // 4)).decode()
+
+
+def image(size):
+    return {"type": "image", "data": noise(size), "mimeType": "image/png"}
+
+
+def cut_text(core, value, **params):
+    result = core.cut({"content": [text(value)]}, **params)
+    assert shown(result) <= CAP
+    return result["content"][0]["text"]
+
+
+@pytest.fixture(params=["structured", "compact text", "indented text", "string in structured"])
+def cut_json(request, core):
+    """Cuts a value in each of the places where JSON travels, and gives what is left of it."""
+
+    def cut(value, least=0.8):
+        result = core.cut(
+            {
+                "structured": {"content": [], "structuredContent": value},
+                "compact text": {"content": [text(compact(value))]},
+                "indented text": {"content": [text(json.dumps(value, indent=2))]},
+                "string in structured": {"content": [], "structuredContent": {"result": json.dumps(value)}},
+            }[request.param]
+        )
+        assert least * CAP <= shown(result) <= CAP
+        assert len(FULL_MARKER.findall(compact(result))) == 1
+        if request.param == "structured":
+            return result["structuredContent"]
+        return json.loads(result["content"][0]["text"] if result["content"] else result["structuredContent"]["result"])
+
+    return cut
+
+
+def test_log_keeps_head_and_tail_and_tells_the_true_amount(core):
+    result = core.cut({"content": [text(LOG)]})
+    head, amount, tail = FULL_MARKER.split(result["content"][0]["text"])
+    assert LOG.startswith(head) and head.endswith("\n") and LOG.endswith(tail)
+    assert amount == human(len(LOG) - len(head) - len(tail) + 1)
+    assert len(head) / (len(head) + len(tail)) == pytest.approx(0.75, abs=0.01)
+    assert 0.99 * CAP < shown(result) <= CAP
+    meta = result["_meta"]["mcpcap/truncated"]
+    assert meta["original_bytes"] == len(LOG)
+    assert [core.original(handle) for handle in meta["handles"]] == [LOG.encode()]
+
+
+@pytest.mark.parametrize("unit", ["x", "漢", "😀", "e\u0301😀漢"])
+def test_one_long_line_is_cut_between_characters(core, unit):
+    line = "start" + unit * 300_000 + "end"
+    head, _, tail = FULL_MARKER.split(cut_text(core, line))
+    assert line.startswith(head) and line.endswith(tail) and len((head + tail).encode()) > 0.99 * CAP
+
+
+@pytest.mark.parametrize("broken", [rb"\ud83d", rb"\ude00", b"\xff", b"\xe6\xbc"])
+def test_broken_characters_become_replacement_characters(core, broken):
+    body = reply({"content": [text("@" + LOG)], "structuredContent": {"a": "@", "b": LOG}}).replace(b"@", broken)
+    result = json.loads(core.post(body).decode())["result"]
+    assert result["content"][0]["text"][0] == result["structuredContent"]["a"][0] == "\ufffd"
+
+
+@pytest.mark.parametrize("make", [lambda size: "x" * size, lambda size: "\0" * size, lambda size: "é" * (size // 2)])
+def test_the_cap_counts_unescaped_bytes_exactly(core, make):
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"content": [text(make(CAP))]}}).encode()
+    assert core.post(body) == body
+    assert core.stored() == []
+    assert "truncated" in cut_text(core, make(CAP + 2))
+
+
+def test_escapes_never_take_a_cut_result_past_one_mebibyte(make_core):
+    core = make_core("defaults: {max_tool_result_bytes: 512KB}")
+    assert 900_000 < len(core.post(reply({"content": [text("\1" * 2_000_000)]}))) < 1024**2
+
+
+def test_rows_keep_whole_ends_and_their_siblings(cut_json):
+    cut = cut_json({"status": "ok", "rows": ROWS, "cursor": "abc", "total": 20_000})
+    assert (cut["status"], cut["cursor"], cut["total"]) == ("ok", "abc", 20_000)
+    [gap] = [at for at, row in enumerate(cut["rows"]) if isinstance(row, str)]
+    first, last = cut["rows"][:gap], cut["rows"][gap + 1 :]
+    assert first == ROWS[:gap] and last == ROWS[-len(last) :]
+    assert f"{len(first) + len(last):,} of 20,000 items" in cut["rows"][gap]
+
+
+def test_the_marker_for_rows_says_how_to_get_those_left_out(core):
+    cut = core.cut({"content": [], "structuredContent": {"a/b": ROWS}})["structuredContent"]
+    assert "A cursor continues after all 20,000" in cut["_mcpcap"]
+    arguments = json.loads(re.search(r"\{.*\}", cut["_mcpcap"])[0])
+    gap = next(at for at, row in enumerate(cut["a/b"]) if isinstance(row, str))
+    assert arguments["path"] == f"/a~1b/{gap}-{cut['a/b'][gap + 1]['id'] - 1}"
+    assert f'"user {gap}"' in core.runtime.reader.call(arguments, CAP)["content"][0]["text"]
+
+
+def test_a_root_array_has_the_marker_in_its_gap(core):
+    cut = core.cut({"content": [], "structuredContent": ROWS})["structuredContent"]
+    [marker] = [row for row in cut if isinstance(row, str)]
+    assert FULL_MARKER.fullmatch(marker) and cut[0] == ROWS[0] and cut[-1] == ROWS[-1]
+
+
+def test_a_wide_map_keeps_some_keys(cut_json):
+    cut = cut_json({f"key{n}": {"v": n} for n in range(50_000)})
+    assert cut["key0"] == {"v": 0} and cut["key49999"] == {"v": 49_999}
+    assert f"{len(cut) - 1:,} of 50,000 keys" in cut["_mcpcap"]
+
+
+def test_a_record_keeps_every_key(cut_json):
+    record = {f"field{n}": LOG[:20_000] if n % 2 else n for n in range(150)}
+    cut = cut_json(record)
+    assert [key for key in cut if key != "_mcpcap"] == list(record) and cut["field74"] == 74
+
+
+def test_large_parts_share_fairly_at_any_depth(cut_json):
+    cut = cut_json({"a": {"deep": {"rows": ROWS}}, "note": "small", "b": [{"log": LOG}], "c": LOG})
+    sizes = [len(compact(cut[key])) for key in "abc"]
+    assert max(sizes) < 1.2 * min(sizes) and cut["note"] == "small"
+
+
+@pytest.mark.parametrize("at", [0, 20_000])
+def test_an_item_too_large_for_its_share_is_itself_cut(cut_json, at):
+    cut = cut_json({"rows": [*ROWS[:at], {"id": -1, "log": LOG * 2}, *ROWS[at:]]})
+    item = cut["rows"][-1 if at else 0]
+    assert item["id"] == -1 and item["log"].startswith(LOG[:100]) and item["log"].endswith(LOG[-100:])
+
+
+@pytest.mark.parametrize("size", [5000, 18_000, 27_000, 34_000, 42_000, 70_000])
+def test_rows_of_any_size_use_most_of_the_cap(cut_json, size):
+    cut = cut_json({"rows": [{"id": n, "body": "word " * (size // 5)} for n in range(60)]})
+    assert cut["rows"][0]["id"] == 0 and cut["rows"][-1]["id"] == 59
+
+
+def test_a_tree_uses_most_of_the_cap(cut_json):
+    def tree(depth):
+        return {"name": "folder", "children": [tree(depth - 1) for _ in range(6)]} if depth else {"name": "file.py"}
+
+    assert cut_json(tree(6))["name"] == "folder"
+
+
+def test_numbers_and_ids_stay_as_written(core):
+    numbers = b"[1.10,1e3,-0,12345678901234567890123,1E+400]"
+    body = reply({"structuredContent": {"n": "@", "rows": ROWS}}, id="#").replace(b'"@"', numbers)
+    output = core.post(body.replace(b'"#"', b"1.0"))
+    assert numbers in output and b'"id":1.0,' in output
+
+
+@pytest.mark.parametrize("value", [LOG, compact(ROWS)[:-9], compact(ROWS) + "\ndone", "[" * 400_000])
+def test_text_that_only_starts_like_json_is_cut_as_text(core, value):
+    head, _, tail = FULL_MARKER.split(cut_text(core, value))
+    assert value.startswith(head.rstrip("\n")) and value.endswith(tail.lstrip("\n")) and len(tail) > CAP / 5
+
+
+def test_json_lines_keeps_whole_lines(core):
+    lines = cut_text(core, "".join(compact({"n": n, "pad": "x " * 3000}) + "\n" for n in range(100))).splitlines()
+    numbers = [json.loads(line)["n"] for line in lines if not FULL_MARKER.fullmatch(line)]
+    assert numbers[0] == 0 and numbers[-1] == 99 and len(numbers) == len(lines) - 1
+
+
+def test_both_copies_are_cut_and_both_say_so(core):
+    result = core.cut({"content": [text(LOG)], "structuredContent": {"result": LOG}})
+    copy = result["structuredContent"]
+    assert FULL_MARKER.search(result["content"][0]["text"]) and FULL_MARKER.fullmatch(copy["_mcpcap"])
+    assert "truncated by mcpcap" in copy["result"] and copy["result"].endswith(LOG[-100:])
+    assert 0.45 * CAP < len(compact(copy)) < 0.55 * CAP and shown(result) <= CAP
+
+
+def test_a_few_blocks_share_the_budget_and_each_has_its_original(core):
+    resource = {"type": "resource", "resource": {"text": LOG.upper(), "uri": "file:///b"}}
+    first, small, last = core.cut({"content": [text(LOG), text("small"), resource]})["content"]
+    assert small == text("small") and FULL_MARKER.search(first["text"])
+    assert core.original(HANDLE.search(first["text"])[0]) == LOG.encode()
+    assert core.original(HANDLE.search(last["resource"]["text"])[0]) == LOG.upper().encode()
+    assert len(first["text"]) == pytest.approx(len(last["resource"]["text"]), rel=0.02)
+
+
+@pytest.mark.parametrize(("count", "size"), [(20_000, 5), (300, 1000), (40, 20_000)])
+def test_many_blocks_keep_their_ends(core, count, size):
+    blocks = [text(f"block {n} " + "word " * size) for n in range(count)]
+    result = core.cut({"content": blocks})
+    content = result["content"]
+    [marker] = [block["text"] for block in content if FULL_MARKER.search(block["text"])]
+    assert f"{len(content) - 1:,} of {count:,} blocks" in marker and 0.8 * CAP < shown(result) <= CAP
+    assert content[0]["text"].startswith("block 0 ") and content[-1]["text"].startswith(f"block {count - 1} ")
+    assert json.loads(core.original(HANDLE.search(marker)[0]))[1:] == blocks[1:]
+
+
+def test_media_is_outside_the_budget(core):
+    body = reply({"content": [text("a screenshot"), image(3_000_000)]})
+    assert core.post(body) == body
+    assert core.cut({"content": [text(LOG), image(3_000_000)]})["content"][1] == image(3_000_000)
+
+
+@pytest.mark.parametrize("size", [2000, 60_000])
+def test_media_beyond_its_allowance_becomes_a_note(make_core, size):
+    core = make_core(f"defaults: {{max_media_bytes: {size * 3 // 2}, max_tool_result_bytes: 2000}}")
+    blob = {"type": "resource", "resource": {"blob": noise(size), "uri": "file:///a", "mimeType": "application/pdf"}}
+    kept, note, after = core.cut({"content": [image(size), blob, text("after")]})["content"]
+    assert kept == image(size) and after == text("after") and "application/pdf" in note["text"]
+    assert core.original(HANDLE.search(note["text"])[0]).decode() == noise(size)
+
+
+def test_base64_in_text_becomes_a_note_and_the_text_around_it_stays(core):
+    value = f"before\n{noise(300_000)}\nbetween <img src='data:a/b;base64,{'A' * 300_000}=='> after"
+    cut = cut_text(core, value)
+    assert re.match(r"before\n\[[^\]]*base64[^\]]*\]\nbetween <img src='data:a/b;base64,\[[^\]]*\]'> after", cut)
+    assert {core.original(handle) for handle in HANDLE.findall(cut)} == {value.encode()}
+
+
+def test_base64_in_rows_becomes_notes(cut_json):
+    cut = cut_json({"rows": [{"id": n, "thumbnail": noise(5000)} for n in range(100)]}, least=0)
+    assert [row["id"] for row in cut["rows"]] == list(range(100))
+    assert all("truncated by mcpcap: base64" in row["thumbnail"] for row in cut["rows"])
+
+
+@pytest.mark.parametrize("unit", ["0123456789abcdef", "DEADbeef01", "ACGT", "x"])
+def test_hex_and_dna_are_text(core, unit):
+    assert cut_text(core, unit * 300_000).startswith(unit * 1000)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_ui_page_is_untouched(core, order):
+    page = {"type": "resource", "resource": dict([("uri", "ui://app"), ("text", LOG)][::order])}
+    body = reply({"content": [page]})
+    assert core.post(body) == body
+    assert core.cut({"content": [text(LOG), page]})["content"][1] == page
+
+
+def test_links_count_and_an_oversized_one_becomes_a_note(core):
+    link = {"type": "resource_link", "uri": "file:///a", "name": "a"}
+    assert shown(core.cut({"content": [link] * 5000})) <= CAP
+    [note] = core.cut({"content": [{**link, "description": LOG}]})["content"]
+    assert json.loads(core.original(HANDLE.search(note["text"])[0]))["description"] == LOG
+
+
+def test_the_servers_own_fields_stay(core):
+    result = {"_meta": {"big": LOG}, "content": [{**text(LOG), "annotations": {"priority": 1}}], "isError": True}
+    cut = core.cut(result)
+    assert cut["_meta"]["big"] == LOG and cut["isError"] is True and cut["content"][0]["annotations"] == {"priority": 1}
+
+
+def test_an_error_is_capped_and_keeps_its_code(make_core):
+    core = make_core("defaults: {max_error_bytes: 10000}")
+    body = compact({"jsonrpc": "2.0", "id": 1, "error": {"code": -32001, "message": LOG, "data": {"rows": ROWS}}})
+    error = json.loads(core.post(body.encode()))["error"]
+    assert error["code"] == -32001 and 8000 < len(error["message"]) + len(compact(error["data"])) <= 10_000
+    assert shown(core.cut({"content": [text(LOG[:20_000])], "isError": True})) <= 10_000
+    assert shown(core.cut({"content": [text(LOG[:20_000])]})) == 20_000
+
+
+def test_advice_fits_the_caller(make_core):
+    assert "Narrow the command" in cut_text(make_core(), LOG)
+    assert not re.search("Narrow|Ask for less", cut_text(make_core(), LOG, arguments={}))
+    hinted = cut_text(make_core("defaults: {hint: Pass tail_lines.}"), LOG)
+    assert "Pass tail_lines." in hinted and "Narrow" not in hinted
+
+
+@pytest.mark.parametrize("retrieval", ["off", "file"])
+def test_no_handle_is_offered_without_the_reader(make_core, retrieval):
+    core = make_core(f"defaults: {{retrieval: {retrieval}}}")
+    cut = cut_text(core, noise(9000) + "\n" + LOG)
+    assert not HANDLE.search(cut) and "mcpcap_read" not in cut
+    assert [str(path) in cut for path in core.stored() if path.stat().st_size > 999] == [True] * (retrieval == "file")
+
+
+def test_the_smallest_cap_holds_with_a_long_hint(make_core):
+    core = make_core(f"defaults: {{max_tool_result_bytes: 1024, retrieval: file, hint: {'word ' * 79}}}")
+    result = core.cut({"content": [text(LOG), image(6_000_000), text(LOG)], "structuredContent": {"rows": ROWS}})
+    assert shown(result) <= 1024 and "truncated" in result["structuredContent"]["_mcpcap"]
+
+
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [
+        (b'{"structuredContent":' + b"[" * 200_000 + b"]" * 200_000 + b"}", "nested more than 240 levels"),
+        (b'{"content":[],"junk":"' + b"x" * 3_000_000 + b'"}', "more than 2 MB outside"),
+        (b'{"content":[{"type":"text","text":"' + b"x" * 200_000, "breaks off"),
+        (b'{"content":[{"type":"text","text":"' + b"x" * 200_000 + b'\\q"}]}', "well-formed string"),
+    ],
+    ids=["nested", "outside", "torn", "escape"],
+)
+def test_what_cannot_be_cut_is_an_error_that_names_the_cause(core, result, cause):
+    answer = json.loads(core.post(b'{"jsonrpc":"2.0","id":1,"result":' + result + b"}"))
+    assert answer["id"] == 1 and cause in answer["error"]["message"] and core.stored() == []
+
+
+def test_nesting_up_to_the_limit_is_cut(core):
+    value = LOG
+    for _ in range(238):
+        value = {"a": value}
+    assert shown(core.cut({"structuredContent": value})) <= CAP
+
+
+def test_padding_does_not_pass(core):
+    body = reply({"content": [text("small")], "@": 0}).replace(b'"@"', b" " * 12_000_000 + b'"a"')
+    output = core.post(body)
+    assert len(output) < 1000 and json.loads(output)["result"]["content"] == [text("small")]

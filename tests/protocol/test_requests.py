@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from mcpcap.protocol.requests import parse_request
+from tests.support.core import HANDLE, text
+
+
+def answer(request):
+    request.answer_ours()
+    return request.calls[0].answer and json.loads(request.calls[0].answer)["result"]
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b"[]", b"{", b'{"method":"tools/call"}', b'{"jsonrpc":"2.0","method":"eth_call"}', b"[" * 100_000]
+)
+def test_what_is_not_mcp(body):
+    assert parse_request(body) is None
+
+
+def test_every_marker_that_we_write_trips_the_write_guard(core):
+    log = "line\n" * 100_000
+    cut = core.cut({"content": [text(log), text(log)], "structuredContent": {"rows": [1] * 100_000, "log": log}})
+    copies = [block["text"] for block in cut["content"]] + list(cut["structuredContent"].values())
+    for copy in copies:
+        assert "truncation marker" in answer(core.send(arguments={"edits": [{"new": copy}]}))["content"][0]["text"]
+    harmless = f"[... 5 KB truncated ...] {HANDLE.search(copies[0])[0]}"
+    assert answer(core.send(arguments={"content": harmless})) is None
+
+
+@pytest.mark.parametrize("rules", ["write_guard: false", "dry_run: true", "max_tool_result_bytes: off"])
+def test_the_guard_can_be_off(make_core, rules):
+    core = make_core(f"defaults: {{{rules}}}")
+    assert answer(core.send(arguments={"content": "[... 5 KB truncated by mcpcap ...]"})) is None
+
+
+@pytest.mark.parametrize(("override", "cap"), [(200_000, 200_000), ("2 kb", 2048), ("off", None)])
+def test_the_override_beats_the_clients_ceilings(core, override, cap):
+    meta = {"io.modelcontextprotocol/clientInfo": {"name": "claude-code"}, "mcpcap/max_tool_result_bytes": override}
+    settings = core.send(_meta=meta).calls[0].settings
+    assert (settings.max_tool_result_bytes, settings.cut_to, settings.max_error_bytes) == (cap, None, None)
+
+
+@pytest.mark.parametrize("override", [5, "lots", [1], True])
+def test_a_bad_override_is_refused_by_name(core, override):
+    refusal = answer(core.send(_meta={"mcpcap/max_tool_result_bytes": override}))
+    assert refusal["isError"] and "mcpcap/max_tool_result_bytes" in refusal["content"][0]["text"]
+
+
+def test_our_answers_have_a_result_type_only_where_the_revision_has_one(core):
+    name, meta = core.server.identity.reader, {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}
+    assert answer(core.send(name=name, _meta=meta))["resultType"] == "complete"
+    assert "resultType" not in answer(core.send(name=name))
