@@ -136,12 +136,4 @@ _JSON_GAP = Gap(
 
 def _fit(write: Callable[[Fitter, int], bytes], is_json: bool, lead: Lead, share: int, voice: Voice) -> bytes:
     reserved = len(quote(lead(1023, _JSON_GAP if is_json else _TEXT_GAP)))
-
-    def attempt(ask: int) -> bytes:
-        return squeeze(lambda ask: write(Fitter(voice.head_ratio), ask), ask, len, share)
-
-    cut = attempt(share - reserved)
-    if is_json and len(cut) < share * 4 // 5:
-        # Some branches of a tree held less than their shares. Asking for more lets the others make up for them.
-        cut = max(cut, attempt((share - reserved) * share // len(cut)), key=len)
-    return cut
+    return squeeze(lambda ask: write(Fitter(voice.head_ratio), ask), share - reserved, len, share)

@@ -25,7 +25,7 @@ LEAST_ROOM = 100
 # Deeper values get only a mark too, which keeps recursion within Python's limit.
 DEEPEST_SHOWN = 100
 # A value is taken for a bushy tree after this many large containers, from this depth on.
-_BUSHY_DESCENTS = 32
+_BUSHY_DESCENTS = 256
 _BUSHY_DEPTH = 4
 
 
