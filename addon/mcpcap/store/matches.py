@@ -87,21 +87,14 @@ def matching_lines(view: View, index: LineIndex, pattern: Pattern, offset: int, 
         # What precedes `offset` on its line lets `^`, `\b` and look-behinds see the truth.
         base = max(offset - SHOWN_WHOLE - 4, 0)
         data = view.read(base, BLOCK)
-        skipped = data.rfind(b"\n", 0, offset - base) + 1
-        stop = len(data) if len(data) < BLOCK else _stop(data)
-        if pattern.text_sieve.passes(data):
-            first = 0
-            for at, hit in _in_block(data[skipped:], offset - base - skipped, stop - skipped, pattern.regex):
-                if hit is None:
-                    yield Finding(base + skipped + at)
-                    continue
-                first = first or index.number_at(base + skipped)
-                row, start, text, column, whole = hit
-                line = Line(view, first + row, base + skipped + start, whole)
-                yield Finding(base + skipped + at, Hit(path, text, column, line))
+        stop = base + (len(data) if len(data) < BLOCK else _stop(data))
+        if offset < stop and pattern.text_sieve.passes(data):
+            skipped = data.rfind(b"\n", 0, offset - base) + 1
+            block = _Block(view, index, path, base + skipped, data[skipped:])
+            yield from block.search(pattern.regex, offset, stop)
         if len(data) < BLOCK:
             return
-        offset = base + stop
+        offset = stop
         yield Finding(offset)
 
 
@@ -119,44 +112,55 @@ def _stop(data: bytes) -> int:
     return data.rfind(b"\n", -WINDOW, -1) + 1 or character_start(data, len(data) - OVERLAP)
 
 
-type _Shown = tuple[int, int, str, int, bool]
-"""Lines before it in the block, its offset there, its text, the match's column, and whether it is the whole line."""
+@dataclass
+class _Block:
+    """The bytes of a view from `base`. Its first and last lines may be pieces of longer ones."""
 
+    view: View
+    index: LineIndex
+    path: str
+    base: int
+    data: bytes
 
-def _in_block(data: bytes, start: int, stop: int, regex: re.Pattern[str]) -> Iterator[tuple[int, _Shown | None]]:
-    if start >= stop:
-        return
-    lines = data.split(b"\n")
-    texts = _decode(data).replace("\r\n", "\n").split("\n")
-    search = regex.search
-    rows = [row for row, line in enumerate(lines) if len(line) > SHOWN_WHOLE or search(texts[row])]
-    at = counted = 0
-    for row in rows:
-        at += sum(map(len, lines[counted:row])) + row - counted
-        counted = row
-        if at >= stop:
-            return
-        text = texts[row]
-        if len(lines[row]) <= SHOWN_WHOLE:
-            match = search(text)
-            yield at, (row, at, text, match.start() if match else 0, True)
-            continue
-        first, last = (
-            len(_decode(lines[row][: character_start(lines[row], max(limit - at, 0))])) for limit in (start, stop)
-        )
-        for column, match in _in_long_line(text, first, last + (at + len(lines[row]) < stop), regex):
-            resume = at + _size(text[:column])
-            if match is None:
-                yield resume, None
-            else:
-                left, right = around(text, match)
-                yield resume, (row, resume - _size(text[left:column]), clip(text, left, right), column - left, False)
+    def search(self, regex: re.Pattern[str], start: int, stop: int) -> Iterator[Finding]:
+        lines = self.data.split(b"\n")
+        texts = _decode(self.data).replace("\r\n", "\n").split("\n")
+        search = regex.search
+        candidates = [row for row, line in enumerate(lines) if len(line) > SHOWN_WHOLE or search(texts[row])]
+        at, counted = self.base, 0
+        for row in candidates:
+            at += sum(map(len, lines[counted:row])) + row - counted
+            counted = row
+            if at >= stop:
+                return
+            line, text = lines[row], texts[row]
+            if len(line) > SHOWN_WHOLE:
+                columns = _column(line, start - at), _column(line, stop - at) + (at + len(line) < stop)
+                yield from (self._piece(row, at, text, *found) for found in _in_long_line(text, *columns, regex))
+            elif match := search(text):
+                yield Finding(at, Hit(self.path, text, match.start(), Line(self.view, self._first + row, at, True)))
+
+    @cached_property
+    def _first(self) -> int:
+        """Lines are counted only for a block that has a hit."""
+        return self.index.number_at(self.base)
+
+    def _piece(self, row: int, at: int, text: str, column: int, match: re.Match[str] | None) -> Finding:
+        offset = at + _size(text[:column])
+        if match is None:
+            return Finding(offset)
+        left, right = around(text, match)
+        line = Line(self.view, self._first + row, offset - _size(text[left:column]), False)
+        return Finding(offset, Hit(self.path, clip(text, left, right), column - left, line))
 
 
 def _in_long_line(
     text: str, start: int, stop: int, regex: re.Pattern[str]
 ) -> Iterator[tuple[int, re.Match[str] | None]]:
-    """Matches that start from `start` and before `stop`, less those already in view around an earlier one."""
+    """Matches that start from `start` and before `stop`, less those already in view around an earlier one.
+
+    Each comes with its column. After each window comes the column reached, with no match.
+    """
     shown = -1
     while start < stop:
         end = start + WINDOW
@@ -175,6 +179,10 @@ def _in_long_line(
 def _decode(data: bytes) -> str:
     """Loses no byte, so that offsets can be worked out from the text."""
     return data.decode(errors="surrogateescape")
+
+
+def _column(line: bytes, offset: int) -> int:
+    return len(_decode(line[: character_start(line, max(offset, 0))]))
 
 
 def _size(text: str) -> int:
