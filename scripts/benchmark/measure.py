@@ -40,14 +40,23 @@ def medians[K](trials: dict[K, Callable[[], float]], seconds: float) -> dict[K, 
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
-def memory(process: psutil.Process, field: str = "VmRSS", workers: bool = True) -> int:
-    """Of a process and its workers. Over stdio the server is a child too, and is left out."""
+def workers(process: psutil.Process) -> list[psutil.Process]:
+    """Over stdio the server is a child too, but no part of mcpcap."""
+    found = []
+    for child in process.children():
+        with suppress(psutil.Error):
+            if "scripts.benchmark.server" not in child.cmdline():
+                found.append(child)
+    return found
+
+
+def memory(process: psutil.Process, field: str = "VmRSS") -> int:
+    """Of a process and its workers."""
     total = 0
-    for member in [process, *(process.children(recursive=True) if workers else [])]:
-        with suppress(psutil.Error, OSError):
-            if member == process or "scripts.benchmark.server" not in member.cmdline():
-                status = Path(f"/proc/{member.pid}/status").read_text()
-                total += sum(int(kb) * 1024 for kb in re.findall(rf"{field}:\s*(\d+)", status))
+    for member in [process, *workers(process)]:
+        with suppress(OSError):
+            status = Path(f"/proc/{member.pid}/status").read_text()
+            total += sum(int(kb) * 1024 for kb in re.findall(rf"{field}:\s*(\d+)", status))
     return total
 
 

@@ -125,7 +125,8 @@ class Bench:
         """Small calls while a large result streams"""
         cases = self._cases(["json"], ["real-log", "irregular-text"], [GB])
         if not self.shapes and not self.transports:
-            cases += self._cases(["gzip"], ["bomb"], [2 * GB])
+            # Just within the store's default quota.
+            cases += self._cases(["gzip"], ["bomb"], [2000 * MB])
         for case in cases:
             if case.transport != "stdio":
                 yield case, self._busy

@@ -18,7 +18,7 @@ import psutil
 
 from scripts.benchmark.checks import check_handle, check_result, require
 from scripts.benchmark.client import BROKEN, Client, StdioClient, WrongReply
-from scripts.benchmark.measure import memory
+from scripts.benchmark.measure import workers
 from scripts.benchmark.rig import Rig, drafts
 from scripts.benchmark.shapes import KB, MB
 from tests.support.processes import free_port, wait_until
@@ -32,7 +32,9 @@ SIZES = {KB: 80, 64 * KB: 8, 200 * KB: 10, MB: 1.9, 8 * MB: 0.1}
 CLIENTS_PER_STDIO = 50
 ABORTED = 0.1
 # A leak of 1 KB a call would exceed this in a full run.
-MEMORY_SLACK = 16 * MB
+MEMORY_SLACK_MB = 16
+# For the proxy's own housekeeping to run before the memory to compare with is taken.
+QUIET_SECONDS = 5
 
 
 @dataclass
@@ -55,6 +57,8 @@ class Crowd:
             rig.enter_context(closing(rig.stdio_client("mcpcap", folder)))
             for _ in range(-(-count // CLIENTS_PER_STDIO))
         ]
+        for client in self._stdio:
+            client.list_tools()  # Waits for it to start.
         self._http = [
             rig.connect(f"https://localhost:{tls_port}" if transport == "https" else self.proxy.url, transport)
             for transport in islice(cycle(HTTP_TRANSPORTS), count - len(self._stdio))
@@ -76,12 +80,14 @@ class Crowd:
             client.close()
         return total
 
-    def resources(self) -> dict[str, int]:
-        """Of the proxy and the stdio commands themselves; the reader's workers come and go."""
-        processes = [psutil.Process(owner.process.pid) for owner in (self.proxy, *self._stdio)]
+    def resources(self) -> dict[str, float]:
+        """Of the proxy and the stdio commands. The reader keeps a few workers, which are left out, with their pipes."""
+        proxy, *stdio = (psutil.Process(owner.process.pid) for owner in (self.proxy, *self._stdio))
+        pipes = 2 * sum(len(workers(process)) for process in (proxy, *stdio))
         return {
-            "memory": sum(memory(process, workers=False) for process in processes),
-            "descriptors": sum(process.num_fds() for process in processes),
+            "MB in the proxy": proxy.memory_info().rss / MB,
+            "MB in a stdio command": max(process.memory_info().rss for process in stdio) / MB,
+            "descriptors": sum(process.num_fds() for process in (proxy, *stdio)) - pipes,
             "temporary files": len(drafts(self.proxy.store)) + len(list(self._temporary.iterdir())),
         }
 
@@ -134,16 +140,17 @@ class Crowd:
             return "aborted by the server"
 
 
-def settled(crowd: Crowd, descriptors: int) -> dict[str, int]:
-    """The resources, once connections have had time to close and idle workers to exit."""
-
-    def is_back() -> bool:
-        now = crowd.resources()
-        return now["descriptors"] <= descriptors and not now["temporary files"]
-
+def settled(crowd: Crowd, limits: dict[str, float]) -> dict[str, float]:
+    """The resources, once they are within `limits` or have had time enough to get there."""
     with suppress(TimeoutError):
-        wait_until(is_back, timeout=10)
+        wait_until(lambda: not exceeded(crowd.resources(), limits), timeout=15)
     return crowd.resources()
+
+
+def exceeded(resources: dict[str, float], limits: dict[str, float]) -> list[str]:
+    return [
+        f"{name}: {resources[name]:.0f}, over {most:.0f}" for name, most in limits.items() if resources[name] > most
+    ]
 
 
 def main() -> int:
@@ -159,21 +166,21 @@ def main() -> int:
     deadline = started + options.minutes * 60
     with Rig() as rig:
         crowd = Crowd(rig, options.clients)
-        states = {"at the start": crowd.resources()}
-        # The allocator keeps what 200 connections at once have needed, so the comparison starts after that.
+        start = crowd.resources()
+        limits = {name: start[name] for name in ("descriptors", "temporary files")}
+        # The allocator keeps some of what 200 connections at once have needed, so memory is compared from after that.
         faults = crowd.run(options.calls // 10, -options.seed, deadline).faults
-        before = states["warmed up"] = settled(crowd, states["at the start"]["descriptors"])
+        time.sleep(QUIET_SECONDS)
+        warm = settled(crowd, limits)
+        limits |= {name: value + MEMORY_SLACK_MB for name, value in warm.items() if name not in limits}
         outcome = crowd.run(options.calls, options.seed, deadline)
-        after = states["at the end"] = settled(crowd, before["descriptors"])
+        end = settled(crowd, limits)
         if "Traceback" in (log := crowd.proxy.log()):
             faults.append(f"the proxy logged: {log[log.index('Traceback') :][:2000]}")
-    faults += outcome.faults
-    limits = {"memory": before["memory"] + MEMORY_SLACK, "descriptors": before["descriptors"], "temporary files": 0}
-    faults += [f"{name}: not back where it was" for name, limit in limits.items() if after[name] > limit]
+    faults = exceeded(end, limits) + faults + outcome.faults
     print(*(f"{count:8,} {kind}" for kind, count in outcome.counts.most_common()), sep="\n")
-    for when, state in states.items():
-        print(f"{when:13} {state['memory'] / MB:6.1f} MB, {state['descriptors']} descriptors,", end=" ")
-        print(state["temporary files"], "temporary files")
+    for when, state in (("at the start", start), ("warmed up", warm), ("at the end", end)):
+        print(f"{when:13}", ", ".join(f"{value:.0f} {name}" for name, value in state.items()))
     print(*faults[:10], f"{len(faults)} faults in {time.monotonic() - started:.0f} s", sep="\n")
     return 1 if faults or outcome.counts["not made in time"] else 0
 
