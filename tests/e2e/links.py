@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
+import uuid
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -46,7 +47,7 @@ def events(chunks):
 
 def only_message(response):
     """The one message in a reply to a POST, which a client must take as JSON or as a stream."""
-    if "event-stream" not in response.headers["content-type"]:
+    if "event-stream" not in response.headers["content-type"].lower():
         return response.content
     (found,) = (fields["data"] for fields in events([response.content]) if fields["data"])
     return found
@@ -110,6 +111,10 @@ class SseLink(JsonLink):
 
 class ResumedLink(JsonLink):
     """The POST's stream closes after its priming event, and the reply comes on a GET."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.headers |= {"mcp-protocol-version": "2025-11-25", "mcp-session-id": uuid.uuid4().hex}
 
     def _round_trip(self, request):
         response = self._post(request)

@@ -9,6 +9,7 @@ KB = 1024
 MB = 1024 * KB
 CAP = 128 * KB
 LOG = build_log(400 * KB)
+HANDLE = re.compile("mcpcap:[a-z0-9]+")
 MARKER = re.compile(r"\[\.\.\. ([\d.]+) (B|KB|MB) truncated \(.*? \.\.\.\]", re.DOTALL)
 
 
@@ -92,7 +93,7 @@ def shown_bytes(result):
 
 
 def handle_in(text):
-    return re.search(r"mcpcap:[a-z0-9]+", text)[0]
+    return HANDLE.search(text)[0]
 
 
 def reader_in(text):

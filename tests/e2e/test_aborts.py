@@ -7,7 +7,7 @@ import httpx2
 import psutil
 import pytest
 
-from tests.e2e.links import SSE, JsonLink, event
+from tests.e2e.links import POST_HEADERS, SSE, JsonLink, event, only_message
 from tests.e2e.messages import KB, MB, assert_cut_log, call, progress, result_of, text_reply
 from tests.support.build_log import build_log
 from tests.support.processes import PATIENCE, wait_until
@@ -47,6 +47,7 @@ def large_files(store):
 @pytest.mark.parametrize("kind", OPENINGS)
 def test_nothing_is_left_behind(proxy, ca, kind, http2, leaver):
     method, headers, whole, unfinished = OPENINGS[kind]
+    body, accept = call() if method == "POST" else None, {"accept": "application/json, text/event-stream"}
     process = psutil.Process(proxy.process.pid)
     wait_until(lambda: not any(each.raddr for each in process.net_connections()), "earlier connections to close")
     descriptors, files = process.num_fds(), large_files(proxy.store)
@@ -61,7 +62,7 @@ def test_nothing_is_left_behind(proxy, ca, kind, http2, leaver):
     with RawServer(ca.server_context(http2)) as server:
         with (
             proxy.client(http2=http2) as client,
-            client.stream(method, server.route(serve), json=call() if method == "POST" else None) as response,
+            client.stream(method, server.route(serve), json=body, headers=accept) as response,
         ):
             wait_until(lambda: large_files(proxy.store) > files, "the original to reach the disk")
             if leaver == "server":
@@ -77,6 +78,26 @@ def test_nothing_is_left_behind(proxy, ca, kind, http2, leaver):
         leave.set()
         with proxy.client(http2=http2) as client:
             assert_cut_log(result_of(JsonLink(client, server).ask(call(), text_reply())))
+
+
+def test_a_client_resumes_a_broken_stream_and_its_call_keeps_its_settings(proxy, server):
+    headers = POST_HEADERS | {"mcp-session-id": "resumes", "mcp-protocol-version": "2025-11-25"}
+
+    def serve(exchange):
+        exchange.start(headers=SSE)
+        if "last-event-id" in exchange.headers:
+            exchange.send(event(text_reply(), id="2"))
+        else:
+            exchange.send(WHOLE_EVENT + event(text_reply(), id="2")[:-1000])
+            exchange.abort()
+
+    url = server.route(serve)
+    with proxy.client() as client:
+        with pytest.raises(httpx2.TransportError):
+            client.post(url, json=call(meta={"mcpcap/max_tool_result_bytes": 4 * KB}), headers=headers)
+        resumed = client.get(url, headers=headers | {"last-event-id": "1"})
+
+    assert_cut_log(result_of(only_message(resumed)), cap=4 * KB)
 
 
 def test_a_stream_that_ends_inside_an_event_sends_none_of_it(proxy, server):

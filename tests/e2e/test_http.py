@@ -88,16 +88,16 @@ def test_reverse_mode_in_front_of_an_http2_server(tmp_path, ca):
 
 
 @both_frames
-@pytest.mark.parametrize("framing", ["length", "chunks", "until close"])
+@pytest.mark.parametrize("framing", ["length", "chunks", "until close", "HTTP/1.0"])
 def test_body_framings(client, server, content_type, framing):
     def serve(exchange):
         body = FRAMES[content_type](text_reply())
         headers = {"content-type": f"{content_type.title()}; charset=utf-8", "x-trace": "abc"}
-        if framing == "length":
+        if framing in ("length", "HTTP/1.0"):
             headers["content-length"] = str(len(body))
         elif framing == "until close":
             headers["connection"] = "close"
-        exchange.start(headers=headers)
+        exchange.start(headers=headers, version=framing if framing == "HTTP/1.0" else "HTTP/1.1")
         for offset in range(0, len(body), 997):
             exchange.send(body[offset : offset + 997])
 
@@ -208,17 +208,21 @@ def test_a_stream_resumed_through_a_proxy_that_never_saw_the_call(client, server
     assert_cut_log(result_of(only_message(response)))
 
 
-@both_frames
+@pytest.mark.parametrize("accept", ["text/event-stream", "*/*"])
+def test_a_stream_is_mcp_if_its_first_event_is_endpoint(client, server, accept):
+    body = b": hello\n\ndata: /messages\nevent: endpoint\n\n" + event(text_reply())
+    url = server.route(lambda exchange: exchange.respond(body, "text/event-stream"))
+
+    _, result = events([client.get(url, headers={"accept": accept}).content])
+
+    assert_cut_log(result_of(result["data"]))
+
+
 @pytest.mark.parametrize("chunked", [False, True])
-def test_a_request_over_16_mb_arrives_whole_and_its_reply_is_capped(client, server, content_type, chunked):
+def test_a_request_over_16_mb_needs_no_length_and_no_mcp_header(client, server, chunked):
     body = compact(call("upload", {"data": "x" * 17 * MB}))
-    arrived = []
+    url = server.route(lambda exchange: exchange.respond(text_reply(LOG if exchange.body == body else "damaged")))
 
-    def serve(exchange):
-        arrived.append(exchange.body == body)
-        exchange.respond(FRAMES[content_type](text_reply()), content_type)
+    response = client.post(url, content=iter([body]) if chunked else body, headers={"content-type": "application/json"})
 
-    response = client.post(server.route(serve), content=iter([body]) if chunked else body, headers=POST_HEADERS)
-
-    assert arrived == [True]
-    assert_cut_log(result_of(only_message(response)))
+    assert_cut_log(result_of(response.content))

@@ -9,7 +9,7 @@ import pytest
 
 from tests.e2e.links import POST_HEADERS, SSE, event, events
 from tests.e2e.messages import LOG, MB, assert_cut_log, call, compact, progress, reply, request, result_of, text_reply
-from tests.support.processes import wait_until
+from tests.support.processes import PATIENCE, wait_until
 from tests.support.raw_server import RawServer
 
 BLOCK = random.Random(0).randbytes(MB)
@@ -110,6 +110,18 @@ def test_other_traffic_is_untouched_even_if_its_reply_looks_like_a_tool_result(c
         assert b"".join(response.iter_raw()) == packed
     assert response.headers["content-length"] == str(len(packed))
     assert arrived == [body or b""]
+
+
+def test_a_websocket(proxy, server):
+    def greet(exchange):
+        exchange.closes = exchange.aborted = True
+        exchange.socket.sendall(b"HTTP/1.1 101 OK\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\n\x81\x02hi")
+        exchange.socket.recv(1)
+
+    headers = {"connection": "upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+    with proxy.client() as client, client.stream("GET", server.route(greet), headers=headers) as response:
+        assert response.status_code == 101
+        assert response.extensions["network_stream"].read(4, PATIENCE) == b"\x81\x02hi"
 
 
 def test_a_300_mb_download(client, server, outgoing):

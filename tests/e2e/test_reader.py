@@ -13,6 +13,7 @@ import pytest
 from tests.e2e.links import JsonLink, LegacyLink
 from tests.e2e.messages import (
     CAP,
+    HANDLE,
     LOG,
     MARKER,
     assert_cut_log,
@@ -31,6 +32,7 @@ from tests.e2e.messages import (
     stateless_meta,
     text_of,
     text_reply,
+    text_result,
 )
 from tests.support.build_log import MIDDLE_LINE
 from tests.support.processes import wait_until
@@ -138,6 +140,44 @@ def test_cut_rows_are_valid_under_the_listed_schema_and_the_rest_can_be_fetched(
         assert "/rows/12345" in text_of(found)
 
 
+SHAPES = {
+    "log": text_result(LOG.replace("zebra", "error")),
+    "rows": text_result(compact(ROWS).decode()),
+    "a bare array": text_result(json.dumps(ROWS["rows"], indent=2)),
+    "a map": text_result("ok", structuredContent={row["name"]: row for row in ROWS["rows"]}),
+    "rows in a string": text_result("ok", structuredContent={"result": json.dumps(ROWS)}),
+    "a log in JSON": text_result(json.dumps({"exit": 1, "stdout": LOG.replace("zebra", "error")})),
+    "many blocks": {"content": [{"type": "text", "text": row["name"]} for row in ROWS["rows"]]},
+}
+
+
+@pytest.mark.parametrize("transport", ["json"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_call_that_a_marker_suggests_works(link, shape):
+    result = result_of(link.ask(call(), reply(SHAPES[shape])))
+    shown = "".join(block["text"] for block in result["content"]) + json.dumps(result.get("structuredContent"))
+    reader, arguments = re.search(r"(mcpcap_read_\w+) (\{.*?\})", shown.replace("\\", "")).groups()
+
+    found = result_of(link.ask(call(reader, json.loads(arguments), id=2)))
+
+    assert not found.get("isError"), found
+    assert set(re.findall(r"user-\d+|error-4711", text_of(found))) - set(re.findall(r"user-\d+", shown))
+
+
+@pytest.mark.parametrize("transport", ["json"])
+def test_a_failure_in_the_middle_is_shown_under_a_line_number_that_the_reader_accepts(link):
+    failure = "src/widgets/module.c:12:5: error: unknown type name 'widget'"
+    log = LOG.replace(MIDDLE_LINE, failure)
+    text = text_of(result_of(link.ask(call(), text_reply(log))))
+
+    number, first_line = re.findall(r"^(?!\d{8} ).*\bline (\d+)\b.*\n(.*)", text.partition(failure)[0] + failure, re.M)[
+        -1
+    ]
+
+    assert failure in text
+    assert text_of(result_of(link.ask(reader_call(text, line=int(number))))).startswith(first_line)
+
+
 def test_a_bad_call_to_the_reader_is_a_tool_error(link):
     text = cut_log(link)
     for arguments in {"handle": "mcpcap:unknown"}, {"handle": "../rules.yaml"}, {"pattern": "("}:
@@ -213,7 +253,8 @@ def test_retrieval_off_keeps_nothing(connect, proxy):
     result = result_of(link.ask(call(), text_reply(log)))
 
     assert_cut_log(result, log)
-    assert not re.search("mcpcap:|mcpcap_read", json.dumps(result))
+    assert not HANDLE.search(json.dumps(result))
+    assert "mcpcap_read" not in text_of(result)
     assert [tool["name"] for tool in listed(link)["tools"]] == ["get_log"]
     assert not store_holds(proxy.store, "okapi")
 
@@ -242,7 +283,7 @@ def test_a_store_that_cannot_be_written_fails_no_call(tmp_path, server):
         assert link.ask(request("resources/read", id=2), resource) == resource
 
     assert_cut_log(result)
-    assert "mcpcap:" not in json.dumps(result)
+    assert not HANDLE.search(json.dumps(result))
 
 
 def test_the_store_keeps_to_its_limits(tmp_path, server):
@@ -250,7 +291,7 @@ def test_the_store_keeps_to_its_limits(tmp_path, server):
         link = JsonLink(client, server)
         too_large = result_of(link.ask(call(), text_reply(LOG * 3)))
         assert shown_bytes(too_large) <= CAP
-        assert "mcpcap:" not in json.dumps(too_large)
+        assert not HANDLE.search(json.dumps(too_large))
 
         read = reader_call(cut_log(link))
         assert not result_of(link.ask(read)).get("isError")

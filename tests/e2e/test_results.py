@@ -108,6 +108,12 @@ def test_large_replies_that_are_not_tool_results_are_untouched(link):
         assert link.ask(asked, reply(result)) == reply(result), asked
 
 
+def test_a_request_over_16_mb_arrives_whole_and_its_reply_is_capped(link):
+    upload = call("upload", {"data": "x" * 17 * MB})
+    assert_cut_log(result_of(link.ask(upload, text_reply())))
+    assert link.seen == [upload]
+
+
 def test_the_result_of_a_task_on_2025_11_25(link):
     start = call()
     start["params"]["task"] = {"ttl": 60000}

@@ -85,9 +85,9 @@ def test_errors_can_have_a_lower_cap(connect):
 def test_a_call_can_override_its_cap(link):
     assert_cut_log(fetch(link, meta={OVERRIDE: 4096}), cap=4096)
     assert_cut_log(fetch(link, meta={OVERRIDE: 2 * CAP}), cap=2 * CAP)
-    assert_cut_log(fetch(link, meta=stateless_meta("frugal") | {OVERRIDE: CAP}))
     assert passes_whole(link, meta={OVERRIDE: "off"})
     assert_cut_log(fetch(link))
+    assert_cut_log(fetch(link, meta=stateless_meta("frugal") | {OVERRIDE: CAP}))
 
 
 @each_kind
@@ -132,7 +132,7 @@ def test_a_session_names_its_client_on_a_new_connection(link, proxy):
 def test_a_cut_is_logged_once_and_without_secrets(connect, proxy, server, profile):
     link = connect(profile)
     link.url += "?token=s3cret"
-    tool = f"logged_{len(profile)}"
+    tool = f"logged-{profile}"
 
     link.ask(call(tool, {"password": "s3cret"}), text_reply())
 
@@ -140,7 +140,7 @@ def test_a_cut_is_logged_once_and_without_secrets(connect, proxy, server, profil
     assert f"127.0.0.1:{server.port}" in line
     before, after = map(float, re.findall(r"([\d.]+) KB", line))
     assert (before, after) == (pytest.approx(400, abs=8), pytest.approx(128, abs=2))
-    assert ("dry" in line.lower()) == (profile == "dry-run")
+    assert ("would cut" in line) == (profile == "dry-run")
     assert proxy.log().count(tool) == 1
     assert "s3cret" not in proxy.log()
 

@@ -67,6 +67,21 @@ def test_a_result_for_an_unknown_id_gets_the_servers_settings(connect):
     assert_cut_log(result_of(link.receive()), cap=16384)
 
 
+def test_a_cancelled_call_that_is_answered_anyway_is_still_capped(link):
+    send_all(link, call(), {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}})
+    link.emit(text_reply())
+    assert_cut_log(result_of(link.receive()))
+
+
+def test_a_call_that_never_ends_does_not_lend_its_settings_to_another(connect):
+    link = connect("small")
+    send_all(link, call("read_file", id=1), request("resources/read", id=2), request("tools/list", id=3))
+
+    link.emit(text_reply(id=99))
+    assert_cut_log(result_of(link.receive()), cap=16384)
+    assert_cut_log(result_of(link.ask(call("list_jobs", id=4), text_reply(id=4))), cap=4096)
+
+
 def test_every_pending_call_fails_when_a_bad_reply_hides_its_id(link):
     send_all(link, call(id=1), call(id="two"))
 

@@ -79,13 +79,6 @@ def test_mitmproxy_is_not_imported(tmp_path):
     assert b"mitmproxy" not in imports.replace(b".mitmproxy", b"")
 
 
-def test_a_request_over_16_mb_arrives_whole_and_its_reply_is_capped(tmp_path):
-    upload = call("upload", {"data": "x" * 17 * MB})
-    with StdioLink(tmp_path) as link:
-        assert_cut_log(result_of(link.ask(upload, text_reply())))
-        assert link.seen == [upload]
-
-
 def test_a_server_that_dies_in_mid_reply_leaks_none_of_it(tmp_path):
     with StdioLink(tmp_path, "--store", tmp_path / "store") as link:
         link.send(call())

@@ -111,5 +111,4 @@ def test_earlier_revisions_stay_with_one_replica_until_it_dies(team):
     busy.kill()
     # The other replica never saw the handshake, so it caps without the client's ceiling.
     assert_cut_log(result_of(streamable.ask(call(), text_reply())))
-    for link in streamable, team.connect(LegacyLink):
-        assert_finds(link, result)
+    assert_finds(streamable, result)

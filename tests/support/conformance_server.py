@@ -5,6 +5,7 @@ It is written with the official Python SDK, which speaks both 2025-11-25 and 202
 
 import base64
 import sys
+from typing import Annotated
 
 import anyio
 import mcp_types as types
@@ -13,6 +14,8 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.mcpserver.prompts.base import UserMessage
+from mcp.shared.exceptions import MCPError
+from pydantic import Field
 
 server = MCPServer("conformance", log_level="ERROR")
 
@@ -148,6 +151,27 @@ async def test_sampling(prompt: str, ctx: Context) -> str:
     return f"LLM response: {answer.content.text}"
 
 
+@server.tool(description="Needs a capability that the client lacks.")
+def test_missing_capability() -> str:
+    data = {"requiredCapabilities": {"sampling": {}}}
+    raise MCPError(types.MISSING_REQUIRED_CLIENT_CAPABILITY, "This tool needs sampling", data)
+
+
+@server.tool(description="Has an argument that is repeated in a header.")
+def test_header(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})]) -> str:
+    return region
+
+
+@server.tool(description="Says that the tools have changed.")
+async def test_trigger_tool_change(ctx: Context) -> None:
+    await ctx.notify_tools_changed()
+
+
+@server.tool(description="Says that the prompts have changed.")
+async def test_trigger_prompt_change(ctx: Context) -> None:
+    await ctx.notify_prompts_changed()
+
+
 @server.resource("test://static-text", description="Some text.")
 def static_text() -> str:
     return "This is the content of the static text resource."
@@ -192,6 +216,14 @@ def test_input_required_result_prompt(ctx: Context):
 async def complete(ref, argument, context):
     return types.Completion(values=[argument.value + "is"])
 
+
+async def acknowledge(ctx, params):
+    return types.EmptyResult()
+
+
+# MCPServer has no decorator for these requests of 2025-11-25.
+for method in "logging/setLevel", "resources/subscribe", "resources/unsubscribe":
+    server._lowlevel_server.add_request_handler(method, types.RequestParams, acknowledge)
 
 if __name__ == "__main__":
     app = server.streamable_http_app()

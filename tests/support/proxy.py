@@ -42,7 +42,8 @@ class Proxy(Service):
             command += ["--mode", f"reverse:{reverse}"]
         if store:
             command += ["--set", f"mcpcap_store={store}"]
-        super().__init__(folder, command, port, env)
+        # The addon has to find its package by itself, as it does in a bare clone.
+        super().__init__(folder, command, port, {"PYTHONPATH": ""} | (env or {}))
         if rules is not None:
             self.write_rules(rules)
 

@@ -63,14 +63,14 @@ class Http1Exchange(Exchange):
         self.closes = False
         self._chunked = False
 
-    def start(self, status=200, headers=None):
-        """The body is chunked, unless `headers` has a content-length or `connection: close`."""
+    def start(self, status=200, headers=None, version="HTTP/1.1"):
+        """The body is chunked, unless `headers` has a content-length or the connection is to close."""
         headers = dict(headers or {})
-        self.closes = headers.get("connection") == "close"
+        self.closes = headers.get("connection") == "close" or version == "HTTP/1.0"
         self._chunked = "content-length" not in headers and not self.closes
         if self._chunked:
             headers["transfer-encoding"] = "chunked"
-        lines = [f"HTTP/1.1 {status} Scripted", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
+        lines = [f"{version} {status} Scripted", *(f"{name}: {value}" for name, value in headers.items()), "", ""]
         self.socket.sendall("\r\n".join(lines).encode())
 
     def send(self, data):
