@@ -32,7 +32,11 @@ find_python() {
 need_python() {
     local python stamp=$VENV/installed-$1 target=$ROOT
     [ "$1" = base ] || target="${ROOT}[$1]"
-    if ! python_will_do "$VENV/bin/python" || [ "$(cat "$VENV/made-in" 2>/dev/null)" != "$ROOT" ]; then
+    if [ -d "$VENV" ] && [ ! -f "$VENV/made-in" ]; then
+        # Someone made this one by hand, so it is not ours to replace.
+        python_will_do "$VENV/bin/python" || die "$VENV has no Python 3.12 or later. Remove it, and run this again."
+        [ -x "$VENV/bin/pip3" ] || "$VENV/bin/python" -m ensurepip >&2
+    elif ! python_will_do "$VENV/bin/python" || [ "$(cat "$VENV/made-in")" != "$ROOT" ]; then
         # An environment holds absolute paths, so a checkout that has moved needs a new one.
         python=$(find_python) || exit
         say "creating $VENV with $("$python" --version)"
@@ -40,8 +44,8 @@ need_python() {
         echo "$ROOT" >"$VENV/made-in"
     fi
     if ! cmp -s "$ROOT/pyproject.toml" "$stamp"; then
-        say "installing Python packages"
-        "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$target" >&2
+        say "installing Python packages, which may take a minute"
+        "$VENV/bin/python" -m pip install -qq --disable-pip-version-check --editable "$target" >&2
         cp "$ROOT/pyproject.toml" "$stamp"
         cp "$ROOT/pyproject.toml" "$VENV/installed-base"
     fi
