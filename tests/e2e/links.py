@@ -149,13 +149,14 @@ class SharedLink(Link):
 class LegacyLink(SharedLink):
     """HTTP+SSE, of 2024-11-05."""
 
-    def __init__(self, client, server, under="", through=str, absolute=False):
+    def __init__(self, client, server, under="", through=str, announce="{path}?session=1"):
+        """`announce` is how the server spells its endpoint, given its `url` or `path`."""
         super().__init__()
         self.client = client
         self._outgoing = queue.Queue()
         # The endpoint is not below `under`: calls must take the rule of their stream.
-        endpoint = server.route(self._serve_post, "/messages") + "?session=1"
-        self._announced = endpoint if absolute else endpoint.removeprefix(server.url)
+        endpoint = server.route(self._serve_post, "/messages")
+        self._announced = announce.format(url=endpoint, path=endpoint.removeprefix(server.url))
         url = through(server.route(self._serve_stream, under))
         stream = self.enter_context(client.stream("GET", url, headers={"accept": "text/event-stream"}))
         self.callback(self._outgoing.put, None)

@@ -1,14 +1,17 @@
 """One side goes away in the middle of an oversized reply."""
 
 import contextlib
+import socket
 import threading
 
+import h2.connection
+import h2.errors
 import httpx2
 import psutil
 import pytest
 
 from tests.e2e.links import POST_HEADERS, SSE, JsonLink, event, only_message
-from tests.e2e.messages import KB, MB, assert_cut_log, call, progress, result_of, text_reply
+from tests.e2e.messages import KB, MB, assert_cut_log, call, compact, progress, result_of, text_reply
 from tests.support.build_log import build_log
 from tests.support.processes import PATIENCE, wait_until
 from tests.support.proxy import Proxy
@@ -78,6 +81,41 @@ def test_nothing_is_left_behind(proxy, ca, kind, http2, leaver):
         leave.set()
         with proxy.client(http2=http2) as client:
             assert_cut_log(result_of(JsonLink(client, server).ask(call(), text_reply())))
+
+
+def test_an_http2_client_cancels_one_stream_and_keeps_its_connection(proxy, ca):
+    files = large_files(proxy.store)
+    cancelled = threading.Event()
+
+    def serve(exchange):
+        exchange.start(headers={"content-type": "application/json"})
+        exchange.send(UNFINISHED)
+        with contextlib.suppress(ConnectionError):
+            wait_until(lambda: exchange.send(b"more"), "a send to fail")
+        cancelled.set()
+
+    # httpx2 never resets a stream, so this speaks HTTP/2 itself.
+    tls = proxy.client_options()["verify"]
+    tls.set_alpn_protocols(["h2"])
+    connection = h2.connection.H2Connection()
+    with RawServer(ca.server_context(http2=True)) as server, socket.create_connection(("127.0.0.1", proxy.port)) as tcp:
+        authority = f"localhost:{server.port}"
+        server.route_at("/mcp", serve)
+        tcp.sendall(f"CONNECT {authority} HTTP/1.1\r\nhost: {authority}\r\n\r\n".encode())
+        assert b" 200 " in tcp.recv(1024)
+        with tls.wrap_socket(tcp, server_hostname="localhost") as tunnel:
+            connection.initiate_connection()
+            target = {":method": "POST", ":scheme": "https", ":authority": authority, ":path": "/mcp"}
+            connection.send_headers(1, list((target | POST_HEADERS).items()))
+            connection.send_data(1, compact(call()), end_stream=True)
+            tunnel.sendall(connection.data_to_send())
+            wait_until(lambda: large_files(proxy.store) > files, "the original to reach the disk")
+
+            connection.reset_stream(1, h2.errors.ErrorCodes.CANCEL)
+            tunnel.sendall(connection.data_to_send())
+
+            assert cancelled.wait(PATIENCE)
+            wait_until(lambda: large_files(proxy.store) == files, "the half-written original to go")
 
 
 def test_a_client_resumes_a_broken_stream_and_its_call_keeps_its_settings(proxy, server):

@@ -1,13 +1,16 @@
 """HTTP's own ways to carry a reply: versions, framings, encodings and statuses."""
 
+import asyncio
 import gzip
 import json
+import threading
 import zlib
 
 import brotli
+import httpx2
 import pytest
 
-from tests.e2e.links import POST_HEADERS, JsonLink, LegacyLink, ResumedLink, SseLink, event, events, only_message
+from tests.e2e.links import POST_HEADERS, SSE, JsonLink, LegacyLink, ResumedLink, SseLink, event, events, only_message
 from tests.e2e.messages import (
     CAP,
     KB,
@@ -25,6 +28,7 @@ from tests.e2e.messages import (
     text_reply,
 )
 from tests.support.build_log import FIRST_LINE, LAST_LINE, MIDDLE_LINE
+from tests.support.processes import PATIENCE
 from tests.support.proxy import Proxy
 from tests.support.raw_server import RawServer
 
@@ -68,6 +72,37 @@ def test_https_and_http2(proxy, ca, make_link, client_h2, server_h2):
     assert versions.text == versions.http_version == ("HTTP/2" if server_h2 else "HTTP/1.1")
 
 
+@pytest.mark.parametrize(
+    "announce", ["{url}", "..{path}?session=1", "{path}?session=a%2Fb&x=%7e", "{path}?session=a b", "{path}?s=1#top"]
+)
+def test_a_legacy_call_finds_its_stream_however_the_endpoint_is_spelled(client, server, announce):
+    with LegacyLink(client, server, "/small", announce=announce) as link:
+        assert_cut_log(result_of(link.ask(call("list_jobs"), text_reply())), cap=4 * KB)
+
+
+def test_calls_with_one_id_share_an_http2_connection(proxy, ca):
+    caps = [4 * KB, 8 * KB, 16 * KB, 32 * KB]
+    all_halfway = threading.Barrier(len(caps), timeout=PATIENCE)
+
+    def serve(exchange):
+        exchange.start(headers=SSE)
+        exchange.send(event(text_reply())[: 200 * KB])
+        all_halfway.wait()
+        exchange.send(event(text_reply())[200 * KB :])
+
+    async def call_at_once(url):
+        async with httpx2.AsyncClient(http2=True, **proxy.client_options()) as client:
+            await client.get(url + "/connect")
+            calls = [call(meta={"mcpcap/max_tool_result_bytes": cap}) for cap in caps]
+            return await asyncio.gather(*(client.post(url, json=each) for each in calls))
+
+    with RawServer(ca.server_context(http2=True)) as server:
+        responses = asyncio.run(call_at_once(server.route(serve)))
+
+    for response, cap in zip(responses, caps, strict=True):
+        assert_cut_log(result_of(only_message(response)), cap=cap)
+
+
 def test_reverse_mode_in_front_of_an_http2_server(tmp_path, ca):
     with RawServer(ca.server_context(http2=True)) as server:
         rules = f"servers: {{'localhost:{server.port}/small': {{max_tool_result_bytes: 4KB}}}}"
@@ -81,7 +116,7 @@ def test_reverse_mode_in_front_of_an_http2_server(tmp_path, ca):
                 assert_cuts_and_searches(make_link(client, server, through=through))
             small = JsonLink(client, server, "/small", through)
             assert_cut_log(result_of(small.ask(call(), text_reply())), cap=4 * KB)
-            with LegacyLink(client, server, through=through, absolute=True) as link:
+            with LegacyLink(client, server, through=through, announce="{url}?session=1") as link:
                 # Clients refuse an endpoint on another origin, and one that didn't would bypass the proxy.
                 assert link.endpoint.startswith(proxy.url + "/messages/")
                 assert_cuts_and_searches(link)
@@ -135,6 +170,20 @@ def test_a_compressed_reply_never_escapes_the_cap(post, content_type, case):
 
     assert_cut_log(result_of(through_proxy(text_reply())))
     assert through_proxy(text_reply("ok")) == text_reply("ok")
+
+
+def test_a_compressed_legacy_stream(client, server):
+    stream = b"event: endpoint\ndata: /messages\n\n" + event(text_reply())
+
+    def get(name, compress):
+        options = {"content_type": "text/event-stream", "headers": {"content-encoding": name}}
+        url = server.route(lambda exchange: exchange.respond(compress(stream), **options), "/default")
+        return client.get(url, headers={"accept": "text/event-stream"})
+
+    _, result = events([get("gzip", gzip.compress).content])
+    assert_cut_log(result_of(result["data"]))
+    refused = get("br", brotli.compress)
+    assert refused.is_error and "br" in refused.text and len(refused.content) < KB
 
 
 def test_only_encodings_that_can_be_capped_are_offered(client, server):
@@ -197,6 +246,12 @@ def test_short_replies_keep_their_status_and_headers(post, status, body, headers
 
 def test_a_result_under_the_wrong_content_type_is_still_capped(post):
     assert len(post(text_reply(), "text/plain").content) < CAP + 8 * KB
+
+
+@both_frames
+def test_a_byte_order_mark_hides_nothing(post, content_type):
+    body = b"\xef\xbb\xbf" + (text_reply() if "json" in content_type else b"data: %b\n\n" % text_reply())
+    assert len(post(body, content_type).content) < CAP + 8 * KB
 
 
 @pytest.mark.parametrize("header", ["mcp-session-id", "mcp-protocol-version"])

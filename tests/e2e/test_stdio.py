@@ -79,6 +79,16 @@ def test_mitmproxy_is_not_imported(tmp_path):
     assert b"mitmproxy" not in imports.replace(b".mitmproxy", b"")
 
 
+def test_both_directions_move_at_once(tmp_path):
+    # The server reads nothing until its long line has been taken, while the client is writing one of its own.
+    program = 'import sys; print(\'{"method":"m","params":[%s0]}\' % (\'1,\' * 10**6)); print(len(input()))'
+    upload = compact(call("upload", {"data": "x" * 2 * MB}))
+    with wrapped(tmp_path, program) as process:
+        notification, length = process.communicate(upload + b"\n")[0].splitlines()
+    assert notification.count(b"1,") == 10**6
+    assert int(length) == len(upload)
+
+
 def test_a_server_that_dies_in_mid_reply_leaks_none_of_it(tmp_path):
     with StdioLink(tmp_path, "--store", tmp_path / "store") as link:
         link.send(call())
