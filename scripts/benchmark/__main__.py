@@ -1,6 +1,7 @@
 """Measures mcpcap beside FastMCP's proxy and a bare streaming mitmdump, and holds each figure against its target."""
 
 import argparse
+import lzma
 import os
 import re
 import sys
@@ -11,8 +12,9 @@ from scripts.benchmark.client import BROKEN, WrongReply
 from scripts.benchmark.report import Row, write_docs
 from scripts.benchmark.rig import TRANSPORTS, Rig
 from scripts.benchmark.sections import COLUMNS, SECTIONS, Bench
-from scripts.benchmark.shapes import BUILT_IN, GB, KB, MB
+from scripts.benchmark.shapes import BUILT_IN, GB, KB, MB, real_log_lines
 
+LOGS_FORMAT = "xz-compressed JSON Lines, each with a `log`"
 EXAMPLES = """examples:
   scripts/bench --logs logs.jsonl.xz --write
   scripts/bench --sections calls --transports json --shapes rows-text --sizes 41MB
@@ -33,6 +35,14 @@ def existing_file(text: str) -> Path:
     return Path(text).absolute()
 
 
+def log_file(text: str) -> Path:
+    try:
+        next(real_log_lines(path := existing_file(text)))
+    except (lzma.LZMAError, EOFError, ValueError, LookupError, TypeError, StopIteration) as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not {LOGS_FORMAT}: {error!r}") from None
+    return path
+
+
 def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "scripts/bench", description=__doc__, epilog=EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -49,9 +59,7 @@ def arguments() -> argparse.ArgumentParser:
     )
     parser.add_argument("--sizes", nargs="+", metavar="SIZE", type=size, default=[], help="on the wire, such as 41MB")
     parser.add_argument("--seconds", type=float, default=0.3, help="time for each contender in each row (%(default)s)")
-    parser.add_argument(
-        "--logs", type=existing_file, help="the shape real-log: xz-compressed JSON Lines, each with a `log`"
-    )
+    parser.add_argument("--logs", type=log_file, help=f"the shape real-log: {LOGS_FORMAT}")
     parser.add_argument(
         "--file", type=existing_file, action="append", default=[], help="add a file as a shape of its name"
     )

@@ -134,7 +134,8 @@ class Bench:
     def reader(self) -> Cases:
         """The reader"""
         for case in self._cases(["json"], ["log"], [LARGE, GB]) + self._cases(["json"], ["real-log", "rows"], [LARGE]):
-            yield case, self._reader
+            if case.size >= MB and case.shape != "image":
+                yield case, self._reader
 
     def notable(self) -> Cases:
         """The cost of notable lines"""

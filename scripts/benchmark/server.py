@@ -56,7 +56,7 @@ def deflated(piece: bytes) -> bytes:
     return compressor.compress(piece) + compressor.flush(zlib.Z_FULL_FLUSH)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=16)
 def checksum(pieces: tuple[bytes, ...]) -> int:
     value = 0
     for piece in pieces:
