@@ -1,6 +1,8 @@
-"""Why mcpcap could not start, in one line. This module must import where the dependencies don't."""
+"""What mcpcap says when it starts, or can't. This module must import where the dependencies don't."""
 
 from mcpcap.printable import printable
+
+NO_RULES_FILE = "(no such file: the shipped rules and rules.d apply)"
 
 _DISTRIBUTIONS = {"yaml": "PyYAML", "mitmproxy": "mitmproxy"}
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mcpcap.printable import printable
-from mcpcap.startup import StartupError, cannot_start, missing_dependency
+from mcpcap.startup import NO_RULES_FILE, StartupError, cannot_start, missing_dependency
 
 # As shells report them.
 EXIT_USAGE, EXIT_INTERRUPTED, EXIT_PIPE_CLOSED = 2, 130, 141
@@ -103,7 +103,7 @@ def _stdio(arguments: argparse.Namespace) -> int:
 
     rules = _rules(arguments)
     if arguments.rules and not rules.exists():
-        print(f"mcpcap: rules {rules} (no such file: the shipped rules and rules.d apply)", file=sys.stderr)
+        print(f"mcpcap: rules {rules} {NO_RULES_FILE}", file=sys.stderr)
     runtime = Runtime(rules, _store(arguments))
     try:
         return stdio.serve(runtime, arguments.name, arguments.command)

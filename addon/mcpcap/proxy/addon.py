@@ -1,7 +1,5 @@
 """The addon that mitmproxy loads: its options, the life of its runtime, and the order of its parts."""
 
-# mypy: allow-untyped-calls
-
 import asyncio
 import logging
 import threading
@@ -21,7 +19,7 @@ from mcpcap.proxy.reverse import Reverse
 from mcpcap.proxy.tunnel import Tunnel
 from mcpcap.rules.load import RulesError
 from mcpcap.runtime import TICK_SECONDS, Runtime, rules_path, store_path
-from mcpcap.startup import StartupError
+from mcpcap.startup import NO_RULES_FILE, StartupError
 
 logger = logging.getLogger("mcpcap")
 
@@ -123,9 +121,7 @@ class Mcpcap:
 
     def _announce(self) -> None:
         rules, store = _paths()
-        note = ""
-        if not rules.exists():
-            note = " (no such file: the shipped rules and rules.d apply)"
+        note = "" if rules.exists() else f" {NO_RULES_FILE}"
         level = logging.WARNING if note and ctx.options.mcpcap_rules else logging.INFO
         addresses = " and ".join(listen_addresses()) or "no port"
         logger.log(level, "mcpcap: rules %s%s, store %s, listening on %s", rules, note, store, addresses)

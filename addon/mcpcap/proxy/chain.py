@@ -1,7 +1,5 @@
 """Under `mcpcap run`, sends each request on by the route that the client would have taken without us."""
 
-# mypy: allow-untyped-calls
-
 import base64
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Keeps the proxy's ports on loopback, unless the user has named another address."""
 
-# mypy: allow-untyped-calls
-
 from mitmproxy import connection, ctx
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.proxy.mode_specs import ProxyMode

@@ -1,7 +1,5 @@
 """mitmdump with the addon built in, for the `mcpcap` command. Unlike a script, it is in place before the bind."""
 
-# mypy: allow-untyped-calls
-
 import argparse
 import asyncio
 import errno
@@ -61,7 +59,7 @@ class _StartupCheck(ErrorCheck):
         return self.passed.is_set() or record.levelno < logging.ERROR or record.exc_info is not None
 
     def finish(self) -> None:
-        super().finish()
+        super().finish()  # type: ignore[no-untyped-call]
         self.passed.set()
 
     async def shutdown_if_errored(self) -> None:

@@ -1,7 +1,5 @@
 """A proxy for one client, inside this process: it takes a free port, prints nothing, and can't outlive us."""
 
-# mypy: allow-untyped-calls
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
@@ -47,5 +45,5 @@ async def private_proxy(settings: list[str], routes: Routes) -> AsyncIterator[Pr
         rules = master.mcpcap.runtime().watcher.rules
         yield PrivateProxy(f"http://{listen_addresses()[0]}", trust.client_bundle(), rules)
     finally:
-        master.shutdown()
+        master.shutdown()  # type: ignore[no-untyped-call]
         await serving

@@ -1,7 +1,5 @@
 """Reverse mode: checks `Host` and `Origin`, and keeps the client from being redirected around the proxy."""
 
-# mypy: allow-untyped-calls
-
 import logging
 from fnmatch import fnmatchcase
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Decides what the proxy reads: TLS to the hosts that the rules name, and plain HTTP. The rest is tunnelled unread."""
 
-# mypy: allow-untyped-calls
-
 import re
 from collections.abc import Callable
 
