@@ -4,30 +4,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcpcap.abridge.text import TextSketch
+from tests.support.sketches import healthy, sketch_of
 
 NOTE = "[... 5.0 MB truncated by mcpcap: base64 ...]"
 
 
-def sketch_of(text, room, step=65536, notable=True):
-    sketch = TextSketch(room, notable)
-    for at in range(0, len(text), step):
-        sketch.feed(text[at : at + step].encode())
-    return sketch
-
-
-def numbered(count):
-    return "".join(f"step {n} went well\n" for n in range(count))
-
-
 def test_a_text_that_fits_is_all_in_the_head():
-    excerpt = sketch_of(numbered(10), 4096, step=7).cut(4096, 0.75)
-    assert (excerpt.head, excerpt.middle, excerpt.tail) == (numbered(10).encode(), b"", b"")
+    excerpt = sketch_of(healthy(10), 4096, step=7).cut(4096, 0.75)
+    assert (excerpt.head, excerpt.middle, excerpt.tail) == (healthy(10).encode(), b"", b"")
 
 
 @pytest.mark.parametrize("ratio", [0, 0.25, 0.75, 1])
 def test_the_budget_is_split_by_the_ratio_at_line_ends(ratio):
-    text = numbered(50_000)
+    text = healthy(50_000)
     excerpt = sketch_of(text, 40_000).cut(40_000, ratio)
     assert len(excerpt.head) == pytest.approx(40_000 * ratio, abs=50)
     assert len(excerpt.tail) == pytest.approx(40_000 * (1 - ratio), abs=50)

@@ -13,14 +13,17 @@ _NOTE = re.compile(rb"\[\.\.\. [^\[\]\n]*truncated by mcpcap[^\[\]\n]* \.\.\.\]"
 # How far past a cut the functions here look. A buffer with this much to spare gives the same cut as the whole text.
 MARGIN = LONGEST_NOTE
 
+# The bytes that continue a character in UTF-8.
+INNER = bytes(range(0x80, 0xC0))
+
 
 def first(text: bytes, size: int, *, whole_lines: bool = False) -> bytes:
     """The start of `text`, in at most `size` bytes."""
     if size >= len(text):
         return text
-    line_end = text.rfind(b"\n", 0, size) + 1
-    if whole_lines or size - line_end <= _reach(size):
-        return text[:line_end]
+    size_in_lines = text.rfind(b"\n", 0, size) + 1
+    if whole_lines or size - size_in_lines <= _reach(size):
+        return text[:size_in_lines]
     return text[: _unbroken(text, size)[0]]
 
 
@@ -29,10 +32,20 @@ def last(text: bytes, size: int, *, whole_lines: bool = False) -> bytes:
     start = len(text) - size
     if start <= 0:
         return text
-    line_start = text.find(b"\n", start - 1) + 1 or len(text)
-    if whole_lines or line_start - start <= _reach(size):
-        return text[line_start:]
+    next_line = text.find(b"\n", start - 1) + 1 or len(text)
+    if whole_lines or next_line - start <= _reach(size):
+        return text[next_line:]
     return text[_unbroken(text, start)[1] :]
+
+
+def line_start(text: bytes, start: int, limit: int) -> int:
+    """The first start of a line from `start` to `limit`; without one, the first place where the text can be cut."""
+    return text.find(b"\n", max(0, start - 1), limit) + 1 or _unbroken(text, start)[1]
+
+
+def line_end(text: bytes, limit: int, end: int) -> int:
+    """The last end of a line from `limit` to `end`; without one, the last place where the text can be cut."""
+    return text.rfind(b"\n", limit, end) + 1 or _unbroken(text, end)[0]
 
 
 def _reach(size: int) -> int:
@@ -45,12 +58,8 @@ def _unbroken(text: bytes, at: int) -> tuple[int, int]:
         if note.start() < at < note.end():
             return note.span()
     start = end = at
-    while start > 0 and _continues(text[start]):
+    while start > 0 and text[start] in INNER:
         start -= 1
-    while end < len(text) and _continues(text[end]):
+    while end < len(text) and text[end] in INNER:
         end += 1
     return start, end
-
-
-def _continues(byte: int) -> bool:
-    return byte & 0xC0 == 0x80

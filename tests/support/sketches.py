@@ -1,0 +1,33 @@
+"""Texts fed to a sketch, and the excerpts read back."""
+
+import re
+
+from mcpcap.abridge.text import TextSketch
+
+LABEL = re.compile(rb"^\[line (\d+)(?: to the end)?\]\n", re.MULTILINE)
+
+
+def sketch_of(text, room, step=262_144, notable=True):
+    sketch = TextSketch(room, notable)
+    for at in range(0, len(text), step):
+        sketch.feed(text[at : at + step].encode())
+    return sketch
+
+
+def excerpt_of(text, budget=40_000, **how):
+    excerpt = sketch_of(text, budget, **how).cut(budget, 0.75)
+    assert len(excerpt.head + excerpt.middle + excerpt.tail) <= budget
+    return excerpt
+
+
+def passages_of(excerpt):
+    """Each passage, and then the tail, by the number of its first line."""
+    _, *parts = LABEL.split(excerpt.middle)
+    numbers, texts = parts[::2], parts[1::2]
+    if texts:
+        texts[-1] += excerpt.tail
+    return {int(number): text.decode() for number, text in zip(numbers, texts, strict=True)}
+
+
+def healthy(count):
+    return "".join(f"step {n} went well\n" for n in range(count))
