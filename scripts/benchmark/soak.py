@@ -9,7 +9,7 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import cycle, islice
@@ -21,7 +21,7 @@ from scripts.benchmark.client import BROKEN, Client, StdioClient, WrongReply
 from scripts.benchmark.measure import workers
 from scripts.benchmark.rig import Rig, drafts
 from scripts.benchmark.shapes import KB, MB
-from tests.support.processes import free_port, wait_until
+from tests.support.processes import free_port
 from tests.support.proxy import Proxy
 
 HTTP_TRANSPORTS = ("json", "sse", "gzip", "https", "legacy")
@@ -35,6 +35,7 @@ ABORTED = 0.1
 MEMORY_SLACK_MB = 16
 # For the proxy's own housekeeping to run before the memory to compare with is taken.
 QUIET_SECONDS = 5
+SETTLE_SECONDS = 15
 
 
 @dataclass
@@ -142,9 +143,10 @@ class Crowd:
 
 def settled(crowd: Crowd, limits: dict[str, float]) -> dict[str, float]:
     """The resources, once they are within `limits` or have had time enough to get there."""
-    with suppress(TimeoutError):
-        wait_until(lambda: not exceeded(crowd.resources(), limits), timeout=15)
-    return crowd.resources()
+    deadline = time.monotonic() + SETTLE_SECONDS
+    while exceeded(resources := crowd.resources(), limits) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return resources
 
 
 def exceeded(resources: dict[str, float], limits: dict[str, float]) -> list[str]:
