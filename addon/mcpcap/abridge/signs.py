@@ -8,8 +8,10 @@ skips to at full speed. Folding lets a few other words through ("nailed"), which
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from heapq import nsmallest
 from itertools import islice
+from operator import itemgetter, mul
 from typing import NamedTuple
 
 # The cheapest such sets for the signs below, by letter counts in CI logs. The high bytes are those of ✕ ✖ ✗ ✘ and ❌.
@@ -113,17 +115,17 @@ def _shapes(folded: bytes, signs: list[re.Match[bytes]]) -> list[bytes]:
 
 
 def _rarest(folded: bytes) -> Iterator[re.Match[bytes]]:
+    """The signs whose wording, family and form are least common. `map` keeps the work for each sign out of Python."""
     found: list[bytes] = _SIGN.findall(folded)
-    shapes = b"\n".join(found).translate(None, _VARIABLE).split(b"\n")
-    copies, example = Counter(shapes), dict(zip(shapes, found, strict=True))
-    kin = Counter(sign[:size] for sign in example.values() for size in (FORM, FAMILY))
-
-    def commonness(shape: bytes) -> int:
-        return copies[shape] * kin[example[shape][:FORM]] * kin[example[shape][:FAMILY]]
-
-    rare = sorted(example, key=commonness)[:_KEPT_OF_CROWD]
+    wordings = b"\n".join(found).translate(None, _VARIABLE).split(b"\n")
+    examples = list(dict(zip(wordings, found, strict=True)).values())
+    commonness: Iterable[int] = Counter(wordings).values()
+    for size in FORM, FAMILY:
+        kinds = list(map(itemgetter(slice(size)), examples))
+        commonness = map(mul, commonness, map(Counter(kinds).__getitem__, kinds))
+    rare = {sign for _, sign in nsmallest(_KEPT_OF_CROWD, zip(commonness, examples, strict=True))}
     at = -1
-    for sign in filter({example[shape] for shape in rare}.__contains__, dict.fromkeys(found)):
+    for sign in dict.fromkeys(filter(rare.__contains__, found)):
         at = folded.index(sign, at + 1)
         while not (match := _SIGN.match(folded, at)):
             at = folded.index(sign, at + 1)
