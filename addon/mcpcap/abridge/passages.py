@@ -24,7 +24,7 @@ _PER_RANK = 0.99
 # A line is shown whole if it ends this near to its sign.
 _LINE_REACH = 400
 _LABEL_BYTES = len(b"[line 1234567890]\n\n")
-_BISECTIONS = 8
+_BISECTIONS = 9
 
 type _Span = tuple[int, int, Hit]
 
@@ -118,20 +118,35 @@ def _seed(hit: Hit, weight: float, gap: Gap) -> _Seed | None:
 
 def _grown(seeds: list[_Seed], room: int) -> list[_Span]:
     """Each seed reaches as far as its weight times a common scale: the largest scale that fits."""
-
-    def spans_at(scale: float) -> list[_Span]:
-        return [seed.span(reach) for seed in seeds if (reach := scale * seed.weight) >= least]
-
     if not seeds:
         return []
     least = min(_LEAST_REACH, room // 4)
     low, high = (least + 0.5) / seeds[0].weight, room / _OTHER_SIDE / seeds[-1].weight
-    if _size(spans := spans_at(high)) <= room:
+    in_order = sorted(seeds, key=lambda seed: seed.hit.at)
+    if _size(spans := _spans(in_order, high, least)) <= room:
         return spans
     for _ in range(_BISECTIONS):
         scale = (low * high) ** 0.5
-        low, high = (scale, high) if _size(spans_at(scale)) <= room else (low, scale)
-    return spans_at(low)
+        low, high = (scale, high) if _size(_spans(in_order, scale, least)) <= room else (low, scale)
+    return _spans(in_order, low, least)
+
+
+def _spans(seeds: list[_Seed], scale: float, least: int) -> list[_Span]:
+    """Neighbours reach twice as far towards each other if that joins them, for they are often parts of one report."""
+    spans: list[_Span] = []
+    previous = None
+    for seed in seeds:
+        if scale * seed.weight < least:
+            continue
+        start, end, hit = seed.span(scale * seed.weight)
+        if previous and previous.latest >= seed.earliest:
+            between = start - spans[-1][1]
+            if 0 < between <= scale * (seed.weight + previous.weight):
+                start = min(start, previous.latest)
+                spans[-1] = spans[-1][0], start, previous.hit
+        spans.append((start, end, hit))
+        previous = seed
+    return spans
 
 
 def _runs(spans: list[_Span]) -> list[tuple[int, int]]:

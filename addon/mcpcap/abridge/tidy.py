@@ -10,10 +10,11 @@ _COLUMN_ONE = re.compile(rb"\x1b\[[01]?G")
 # Fewer returns than this are how some programs end a line or hide a remark, and what they overwrite often matters.
 _REDRAWN = re.compile(rb"\r[^\n](?:[^\r\n]*+\r){3}(?!\n)[^\n]*")
 _REDRAWN_BY_COLUMN = re.compile(rb"%s(?:[^\n\x1b]*+%s){3,}+" % (_COLUMN_ONE.pattern, _COLUMN_ONE.pattern))
-_PROGRESS = re.compile(rb"%|(?<![/\d])\d+/\d++(?!/)")
+# A percentage or a count such as 3/80, but not a date.
+_PROGRESS = re.compile(rb"%|/(?<=\d/)(?<!/\d/)(?<!/\d\d/)\d++(?!/)")
 _CELLS = re.compile(rb"[,;\t]\S*[,;\t]")
 _NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
-_FRAMES_JUDGED = 16
+_FRAMES_JUDGED = 8
 
 _SAMPLES = 4
 _SAMPLE_BYTES = 1024
@@ -50,10 +51,11 @@ def _last_frame(line: bytes) -> bytes:
     """What a redrawn line ends as, after any frame that reports a failure."""
     drawn = line.rstrip()
     frames = [frame for frame in drawn.rsplit(b"\r", _FRAMES_JUDGED)[-_FRAMES_JUDGED:] if frame.strip()]
-    counting = sum(1 for frame in frames if _PROGRESS.search(frame))
-    wordings = {frame.translate(None, _NOT_LETTERS) for frame in frames}
-    if 2 * counting < len(frames) and (2 * len(wordings) > len(frames) or _CELLS.search(frames[-1])):
-        return line  # Lines or rows that end in a bare return.
+    counting = sum(map(bool, map(_PROGRESS.search, frames)))
+    if 2 * counting < len(frames):
+        wordings = {frame.translate(None, _NOT_LETTERS) for frame in frames}
+        if 2 * len(wordings) > len(frames) or _CELLS.search(frames[-1]):
+            return line  # Lines or rows that end in a bare return.
     last = drawn.rfind(b"\r") + 1
     failures = {}
     for at, shape, _ in zip(*signs.find(line[:last].replace(b"\r", b"\n")), strict=True):
