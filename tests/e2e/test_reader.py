@@ -170,11 +170,8 @@ def test_a_failure_in_the_middle_is_shown_under_a_line_number_that_the_reader_ac
     log = LOG.replace(MIDDLE_LINE, failure)
     text = text_of(result_of(link.ask(call(), text_reply(log))))
 
-    number, first_line = re.findall(r"^(?!\d{8} ).*\bline (\d+)\b.*\n(.*)", text.partition(failure)[0] + failure, re.M)[
-        -1
-    ]
-
     assert failure in text
+    *_, (number, first_line) = re.findall(r"\[line (\d+)\]\n(.*)", text.partition(failure)[0] + failure)
     assert text_of(result_of(link.ask(reader_call(text, line=int(number))))).startswith(first_line)
 
 

@@ -107,6 +107,8 @@ class Http2Exchange(Exchange):
                 if room:
                     connection.send_data(self._stream, bytes(rest[:room]))
                     rest = rest[room:]
+                elif connection.streams[self._stream].closed or self._link.socket.fileno() < 0:
+                    raise ConnectionError("the peer left while we waited for room")
                 else:
                     self._link.changed.wait(1)
 
@@ -125,7 +127,7 @@ class Http2Link:
 
     def __init__(self, sock):
         self.changed = threading.Condition()
-        self._socket = sock
+        self.socket = sock
         self._connection = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
         self._connection.initiate_connection()
 
@@ -136,7 +138,7 @@ class Http2Link:
                 yield self._connection
             except h2.exceptions.ProtocolError as error:
                 raise ConnectionError(error) from error
-            self._socket.sendall(self._connection.data_to_send())
+            self.socket.sendall(self._connection.data_to_send())
 
     def requests(self):
         arriving = {}
@@ -153,9 +155,9 @@ class Http2Link:
 
     def _receive(self):
         while True:
-            select.select([self._socket], [], [])
+            select.select([self.socket], [], [])
             with self.turn() as connection:
-                if not (data := self._socket.recv(READ_SIZE)):
+                if not (data := self.socket.recv(READ_SIZE)):
                     return []
                 self.changed.notify_all()
                 if events := connection.receive_data(data):
