@@ -86,7 +86,7 @@ def _header_spans(headers: list[Hit], gap: Gap, room: int) -> list[_Span]:
     for header in headers:
         end = header.at + len(header.window)
         if gap.start <= header.at and end <= gap.end:
-            room -= len(header.window) + _LABEL_BYTES
+            room -= cost([Passage(header.at, end, header.line, tidy(header.window))])
             if room < 0:
                 break
             spans.append((header.at, end, header))

@@ -145,7 +145,7 @@ class TextSketch:
         if whole_lines and len(head) + len(tail) < budget // 4:
             head, tail = self._ends(budget, head_ratio, whole_lines := False)
         plain = Excerpt(head, b"", tail, len(head) + len(tail), self._tidied)
-        if self._notable and budget >= _LEAST_FOR_PASSAGES and (self._hits or self._notable.headers):
+        if self._notable and budget >= _LEAST_FOR_PASSAGES and (self._hits or self._is_diff):
             room = min(budget // 2, int(budget * head_ratio * _OF_HEAD), budget - len(tail))
             return self._with_passages(plain, self._notable, budget, room, whole_lines)
         return plain
@@ -155,7 +155,7 @@ class TextSketch:
         head, tail, end = plain.head, plain.tail, self._end()
         tail_line = notable.lines - tail.count(b"\n")
         label_room = len(_TAIL_LABEL % tail_line)
-        if not notable.headers and self._written:
+        if not self._is_diff and self._written:
             room = min(room, int(budget * _OF_WRITTEN))
         gap_start = len(edges.first(self._head, max(0, len(head) - room), whole_lines=whole_lines))
         gap = passages.Gap(gap_start, self._moved - len(tail), self._moved, whole_lines)
@@ -179,11 +179,14 @@ class TextSketch:
         shown = len(head) + sum(len(passage.text) for passage in chosen) + len(tail)
         return Excerpt(head, middle, tail, shown, tidied)
 
+    @property
+    def _is_diff(self) -> bool:
+        return bool(self._notable and self._notable.headers)
+
     @cached_property
     def _written(self) -> bool:
         """Colour shows that a program printed the text, but what it printed may be a diff."""
-        is_diff = bool(self._notable and self._notable.headers)
-        return (is_diff or not self._tidied) and genre.is_written(self._head, self._end())
+        return (self._is_diff or not self._tidied) and genre.is_written(self._head, self._end())
 
     @cached_property
     def _hits(self) -> list[Hit]:
@@ -192,7 +195,7 @@ class TextSketch:
         if not any(hit.strength >= severity.CLEAR for hit in hits):
             return []
         if self._written:
-            return [hit for hit in hits if genre.is_spoken(hit.text)]
+            return [] if self._is_diff else [hit for hit in hits if genre.is_spoken(hit.text)]
         return hits
 
     def _ends(self, budget: int, head_ratio: float, whole_lines: bool) -> tuple[bytes, bytes]:
