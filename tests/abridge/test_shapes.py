@@ -107,6 +107,13 @@ def test_the_marker_for_rows_says_how_to_get_those_left_out(core):
     assert f'"user {gap}"' in core.runtime.reader.call(arguments, CAP)["content"][0]["text"]
 
 
+@pytest.mark.parametrize("ratio", [0.2, 0.5, 0.75])
+def test_rows_follow_the_head_ratio(make_core, ratio):
+    rows = json.loads(cut_text(make_core(f"defaults: {{head_ratio: {ratio}}}"), json.dumps(ROWS, indent=4)))
+    gap = next(at for at, row in enumerate(rows) if isinstance(row, str))
+    assert len(compact(rows[:gap])) / CAP == pytest.approx(ratio, abs=0.02)
+
+
 def test_a_root_array_has_the_marker_in_its_gap(core):
     cut = core.cut({"content": [], "structuredContent": ROWS})["structuredContent"]
     [marker] = [row for row in cut if isinstance(row, str)]

@@ -12,6 +12,7 @@ from mcpcap.abridge.items import skip_value
 from mcpcap.abridge.marker import KEY
 from mcpcap.abridge.skeleton import Place, advance
 from mcpcap.abridge.source import Feed
+from mcpcap.abridge.unescape import decode, decode_dense
 from mcpcap.wire.events import Events
 from mcpcap.wire.hold import Fate
 from tests.support.core import FULL_MARKER, HANDLE, compact, pieces, pump, shown, text
@@ -127,6 +128,27 @@ def strings(seed, core):
         feed.feed(piece)
     feed.end()
     assert "".join(piece.decode() for piece in decoded) == value
+
+
+def dense_strings(seed, core):
+    """The fast decoder agrees with the plain one wherever it gives an answer, and gives one for common escapes."""
+    random = Random(seed)
+    common = [
+        rb"\"",
+        rb"\\",
+        rb"\n",
+        rb"\t",
+        rb"\r",
+        rb"\b",
+        rb"\f",
+        *(bytes([c]) for c in b"auvx'07/ "),
+        "é😀".encode(),
+    ]
+    span = b"".join(random.choices(common, k=30))
+    assert decode_dense(span) == decode(span, last=False)
+    for byte in range(256):
+        for odd in (bytes([byte]), bytes([0x5C, byte]), bytes([0x5C, byte]) + b"0041"):
+            assert decode_dense(span + odd + span) in (None, decode(span + odd + span, last=False))
 
 
 def assert_abridges(cut, whole):
@@ -276,4 +298,4 @@ def events(seed, core):
     assert output == stream or expected != plain_events(stream)
 
 
-CASES = [skeleton, strings, results, damaged, events]
+CASES = [skeleton, strings, dense_strings, results, damaged, events]

@@ -81,7 +81,8 @@ class Core:
         return request
 
     def post(self, body, random=None, events=False, request=None, http_error=False):
-        stream = Stream(self.conversation, (request or self.send()).calls, http_error=http_error)
+        stream = Stream(self.conversation, (request or self.send()).calls)
+        stream.http_error = http_error
         return pump(post_framing(stream, events), body, random)
 
     def lines(self):

@@ -46,7 +46,10 @@ class Abridger:
         self._plain = plain
         self._size = 0
         self._context = Context(
-            Scan(self._room, widest.notable_lines), Originals(new_draft), Allowance(), _media_limit(widest)
+            Scan(self._room, widest.head_ratio, widest.notable_lines),
+            Originals(new_draft),
+            Allowance(),
+            _media_limit(widest),
         )
         self.template: Template[Part] = Template(self._context.allowance)
         self._feed = BlockFeed(self._read_plain if plain else self._read_message)

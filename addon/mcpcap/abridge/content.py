@@ -1,5 +1,6 @@
 """The `content` of a result: its blocks, under one share of the budget and one allowance for media."""
 
+from contextlib import ExitStack
 from typing import Self
 
 from mcpcap.abridge.block import Block, Context, read_block, small_blocks, text_block
@@ -22,13 +23,13 @@ _FIRST_BLOCK = b'[{"type":"text","text":"(This block is in the result itself.)"}
 
 class Content(Ends[Block], Part):
     media: int
+    _original: Original
+    """The array as it was written, which is kept if blocks have to be left out."""
 
     def __init__(self, room: int, context: Context) -> None:
         super().__init__(room, context.scan)
         self._context = context
-        self._original = Original(context.originals, "json", room + MAX_WIRE)
-        """The array as it was written, which is kept if blocks have to be left out."""
-        self._copying = True
+        self._copying = ExitStack()
         self._cut_one = False
 
     def __len__(self) -> int:
@@ -36,17 +37,20 @@ class Content(Ends[Block], Part):
 
     async def read(self, source: Source) -> Self:
         start = source.offset
-        with source.tap(self._copy):
-            await self.gather(Items(source))
+        items = Items(source)
+        with self._copying:
+            self._copy(source, b"[")
+            await self.gather(items)
         blocks = self.head + self.tail
         self.shown = sum(block.shown for block in blocks)
         self.media = sum(block.media for block in blocks)
         self.size = self.shown + self.media if self.joined else source.offset - start
         return self
 
-    def _copy(self, data: bytes) -> None:
-        if self._copying:
-            self._original.write(data)
+    def _copy(self, source: Source, start: bytes) -> None:
+        self._original = Original(self._context.originals, "json", self.room + MAX_WIRE)
+        self._original.write(start)
+        self._copying.enter_context(source.tap(self._original.write))
 
     def small_items(self, run: list[bytes]) -> list[Block]:
         return [self._admit(block) for block in small_blocks(run)]
@@ -54,13 +58,11 @@ class Content(Ends[Block], Part):
     async def large_item(self, source: Source) -> Block:
         room = self.next_room(keep_whole=not self._cut_one)
         # One large block is by far the commonest result, and must not be written to disk twice.
-        self._copying = bool(self.head)
+        if not self.head:
+            self._copying.close()
         block = await read_block(source, room, self._context)
-        if not self._copying:
-            source.drain()
-            self._copying = True
-            self._original = Original(self._context.originals, "json", self.room + MAX_WIRE)
-            self._original.write(_FIRST_BLOCK)
+        if not self.head:
+            self._copy(source, _FIRST_BLOCK)
         self._cut_one = block.shown > room
         return self._admit(block)
 

@@ -8,6 +8,10 @@ from mcpcap.abridge.items import Items
 from mcpcap.abridge.scan import Scan
 from mcpcap.abridge.source import Source
 
+# Each end holds this much more of the room than its part, to make up for the other.
+_SPARE = 0.06
+_MOST_PADDING = 8
+
 
 class Ends[T: Sized](ABC):
     def __init__(self, room: int, scan: Scan) -> None:
@@ -35,7 +39,8 @@ class Ends[T: Sized](ABC):
         return len(self.head) + len(self.tail) == self.count
 
     def head_is_full(self) -> bool:
-        return self._demand > self.room
+        """It holds a whole room's worth while the result may yet fit, and after that only its own part."""
+        return self._demand > self.room * (min(self.scan.head_ratio + _SPARE, 1) if self.scan.lost else 1)
 
     def next_room(self, keep_whole: bool) -> int:
         """The most that the next large item can get, given the items before it."""
@@ -47,13 +52,17 @@ class Ends[T: Sized](ABC):
 
     async def gather(self, items: Items) -> None:
         closing = False
+        tail_room = int(self.room * (1 - self.scan.head_ratio + _SPARE))
+        written = 0
         while await items.next():
             full = self.head_is_full()
             if full and not closing:
                 self.scan.lost = True
+                # Indented items take more bytes as written than as shown. The head has told how many more.
                 before = items.index
-                closing = await items.skip(self.room // 3)
-                self._shorten_tail(0 if items.index > before else self.room // 3)
+                closing = await items.skip(int(tail_room * min(max(written / (self._small + 1), 1), _MOST_PADDING)))
+                self._shorten_tail(0 if items.index > before else tail_room)
+            start = items.source.offset
             run = await items.run()
             new = self.small_items(run) if run else [await self.large_item(items.source)]
             if full:
@@ -63,6 +72,7 @@ class Ends[T: Sized](ABC):
             self._demand += self._demand_of(new)
             if run:
                 self._small += sum(map(len, new))
+                written += items.source.offset - start
             else:
                 self._large.append(len(new[0]))
         self.count = items.index + 1

@@ -108,7 +108,7 @@ def _retrieval(gap: Gap, path: str | None, kept: Kept | None, advice: Advice, al
     if advice.reader is None:
         return f"The whole original is in the file {kept.file}"
     arguments = {"handle": kept.handle}
-    if gap.unit in ("items", "blocks") and path is not None:
+    if gap.missing and path is not None:
         arguments["path"] = f"{path}/{gap.first_missing}-{gap.first_missing + gap.missing - 1}"
     elif path:
         arguments["path"] = path

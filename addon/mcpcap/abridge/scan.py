@@ -7,6 +7,7 @@ from dataclasses import dataclass
 @dataclass(slots=True)
 class Scan:
     cap: int
+    head_ratio: float
     notable_lines: bool
     json_in_strings: bool = True
     """Whether a long string may be cut as JSON. That goes one level deep."""

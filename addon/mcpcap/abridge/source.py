@@ -5,17 +5,15 @@ No event loop is involved.
 """
 
 import codecs
-import json
 import re
 import types
 from collections.abc import Callable, Coroutine, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any
 
 from mcpcap.abridge.skeleton import Unreadable
-from mcpcap.abridge.tokens import utf8
+from mcpcap.abridge.unescape import LONGEST_ESCAPE, decode, decode_dense, whole_escapes
 
 type Write = Callable[[bytes], object]
 
@@ -28,8 +26,8 @@ MAX_NUMBER = 64 * 1024
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _SCALAR = re.compile(rb"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity")
 _SCALAR_BYTES = re.compile(rb"[-+.\w]*")
-_HIGH_SURROGATE = re.compile(rb"\\u[dD][89abAB]")
-_ESCAPE = len(rb"\u0000")
+# Escapes are dense from one in this many bytes.
+_DENSE = 24
 
 
 @types.coroutine
@@ -75,11 +73,10 @@ class Source:
         self._rebuffer(data + self.buffer[self.at :], self.offset - len(data))
 
     def _rebuffer(self, buffer: bytes, base: int) -> None:
-        self.drain()
+        self._drain()
         self.buffer, self.at, self._base = buffer, 0, base
 
-    def drain(self) -> None:
-        """Bring every tap up to date."""
+    def _drain(self) -> None:
         for tap in self._taps:
             if tap.offset < self.offset:
                 tap.write(self.buffer[tap.offset - self._base : self.at])
@@ -91,7 +88,7 @@ class Source:
         tap = _Tap(write, self.offset)
         self._taps.append(tap)
         yield
-        self.drain()
+        self._drain()
         self._taps.remove(tap)
 
     async def take(self, size: int = BLOCK) -> bytes:
@@ -139,41 +136,26 @@ class Source:
     async def string(self, write: Write) -> None:
         """Read a string, and give `write` its text as pieces of valid UTF-8."""
         await self.expect(b'"')
-        size = FIRST_SPAN
+        size, dense, may_be_dense = FIRST_SPAN, False, True
         while True:
-            await self.need(4 * _ESCAPE)
+            await self.need(4 * LONGEST_ESCAPE)
             span = self.buffer[self.at : self.at + size]
             last = self._ended and self.at + size >= len(self.buffer)
-            text, used = codecs.utf_8_decode(span if last else _whole_escapes(span), "surrogateescape", last)
-            try:
-                # With a quote added, one call both decodes the span and finds a real closing quote.
-                value, end = scanstring(text + '"', 0)
-            except json.JSONDecodeError:
-                raise self.unexpected("a well-formed string") from None
-            if value:
-                write(utf8(value))
-            if end <= len(text):
-                self.at += len(text[:end].encode(errors="surrogateescape"))
+            span = span if last else whole_escapes(span)
+            decoded = decode_dense(span) if dense else None
+            if decoded is None:
+                decoded, may_be_dense = decode(span, last), may_be_dense and not dense
+            if decoded is None:
+                raise self.unexpected("a well-formed string")
+            self.at += decoded.used
+            if decoded.text:
+                write(decoded.text)
+            if decoded.closed:
                 return
-            self.at += used
             if last:
                 raise self.unexpected("'\"'")
+            dense = may_be_dense and (decoded.used - len(decoded.text)) * _DENSE > decoded.used
             size = min(size * 8, 2 * BLOCK)
-
-
-def _whole_escapes(span: bytes) -> bytes:
-    """`span` without an escape at its end that may be unfinished, or the first half of a surrogate pair."""
-    at = span.rfind(b"\\", -_ESCAPE)
-    if at < 0 or not _starts_escape(span, at):
-        return span
-    before = at - _ESCAPE
-    if _HIGH_SURROGATE.match(span, before) and _starts_escape(span, before) and not _HIGH_SURROGATE.match(span, at):
-        return span[:before]
-    return span[:at]
-
-
-def _starts_escape(span: bytes, at: int) -> bool:
-    return span[at - 1 : at] != b"\\" or (at - len(span[:at].rstrip(b"\\"))) % 2 == 0
 
 
 class Feed[T]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from json.encoder import encode_basestring
 
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
@@ -16,10 +17,10 @@ def _nested(depth: int) -> str:
 
 # The last branch swallows whatever follows the last whole item, so that no later match starts in the middle of one.
 _ITEMS = re.compile(rf'((?:[^"\[\]{{}},]++|{_STRING}|{_nested(_ITEM_DEPTH)})++)(?:,|(?=[\]}}]))|.+'.encode(), re.S)
-_STRINGS = re.compile(f"({_STRING})")
+_NEEDLESS_ESCAPES = re.compile(rb"\\(?:/|u....(?:\\u....)*+)")
 _KEY = re.compile(_STRING.encode())
 _SURROGATES = re.compile("[\ud800-\udfff]")
-_NO_SPACE = str.maketrans("", "", " \t\r\n")
+_UNHIDE = bytes.maketrans(b"\1\2", b'\\"')
 
 
 def utf8(text: str) -> bytes:
@@ -46,14 +47,27 @@ def whole_items(data: bytes, start: int, end: int) -> list[bytes]:
 
 def compact(items: list[bytes], brackets: bytes) -> list[bytes]:
     """The items without white space or needless escapes, numbers as written. Raises ValueError if they aren't JSON."""
-    # Valid JSON holds no raw control characters, so after the check they can serve as separators.
     json.loads((brackets[:1] + b",".join(items) + brackets[1:]).decode(errors="replace"))
-    text = b"\0".join(items).decode(errors="replace")
-    parts = _STRINGS.split(text)
-    parts[::2] = "\1".join(parts[::2]).translate(_NO_SPACE).split("\1")
-    if "\\u" in text or "\\/" in text:
-        parts[1::2] = map(encode_basestring, json.loads(f"[{','.join(parts[1::2])}]"))
-    return utf8("".join(parts)).split(b"\0")
+    # Valid JSON holds no raw control characters, so they can stand for the items' ends and for the escapes that hide
+    # where a string ends.
+    text = b"\0".join(items)
+    text = text if text.isascii() else text.decode(errors="replace").encode()
+    escaped = b"\\" in text
+    if escaped:
+        text = text.replace(b"\\\\", b"\1\1").replace(b'\\"', b"\1\2")
+    pieces = text.split(b'"')
+    outside = b'"'.join(pieces[::2])
+    if len(bare := outside.translate(None, b" \t\r\n")) < len(outside):
+        pieces[::2] = bare.split(b'"')
+        text = b'"'.join(pieces)
+    if escaped:
+        text = _NEEDLESS_ESCAPES.sub(lambda escapes: _rewritten(escapes[0]), text).translate(_UNHIDE)
+    return text.split(b"\0")
+
+
+@lru_cache(maxsize=256)
+def _rewritten(escapes: bytes) -> bytes:
+    return quote(unquote(b'"' + escapes + b'"'))[1:-1]
 
 
 def split_member(member: bytes) -> tuple[bytes, bytes]:

@@ -27,7 +27,7 @@ class ReplyOrBatch:
             start = data[:1024].lstrip(b" \t\r\n\xef\xbb\xbf")
             if not start and len(data) < 1024:
                 return
-            is_batch = start.startswith(b"[") and not self._stream.http_error
+            is_batch = start.startswith(b"[") and not (self._stream.http_error or self._stream.unsure)
             self._message, self._space = (Batch if is_batch else Reply)(self._stream), b""
         self._message.feed(data)
 

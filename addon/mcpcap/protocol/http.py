@@ -15,6 +15,8 @@ MAX_ENDPOINT = 8192
 class Response:
     def __init__(self, stream: Stream, framing: Framing, content_encoding: str) -> None:
         self.decoder = Decoder(content_encoding) if is_encoded(content_encoding) else None
+        self.refusal = self.decoder.refusal if self.decoder else None
+        """Why none of it can be read, if so."""
         self._stream = stream
         self._framing = framing
         self._failed = False
@@ -65,7 +67,7 @@ class GetStream:
     def _first_event(self, data: bytes) -> bytes | None:
         if self.events.event != b"endpoint":
             return None
-        self._is_mcp = True
+        self._is_mcp, self._stream.unsure = True, False
         return self._on_endpoint(data)
 
 

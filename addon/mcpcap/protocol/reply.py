@@ -104,7 +104,7 @@ class Reply:
         if self._abridger is not None and self._unreadable is None:
             with self._reading():
                 self._abridger.end()
-        if torn and self.fate is not Fate.PASS and (self._unreadable or (whole is not None and not exact.loads(whole))):
+        if torn and self._may_drop() and (self._unreadable or (whole is not None and not exact.loads(whole))):
             return []
         self._envelope.read_end(self._end)
         if self._abridger is not None:
@@ -120,6 +120,9 @@ class Reply:
             if call.tool is not None and whole is not None and (task := _TASK_ID.search(whole, 0, END)):
                 self._stream.server.tasks.add(id_key(exact.loads(task[1])), call)
         return None if self._abridger is None else self._abridge(self._abridger, call or self._unasked(self._abridger))
+
+    def _may_drop(self) -> bool:
+        return self.fate is Fate.REPLACE or (self.fate is Fate.UNKNOWN and not self._stream.unsure)
 
     def _unasked(self, abridger: Abridger) -> Call | None:
         """The call for a message that answers none of ours, if it has the shape of a tool's outcome."""
@@ -144,7 +147,7 @@ class Reply:
                 cut = abridger.cut(call.settings, Advice(reader, call.settings.hint, call.can_narrow))
                 stream.report(call, cut)
                 return [cut.message] if call.is_cut else None
-        if self._unreadable is None or self.fate is Fate.PASS:
+        if self._unreadable is None or self.fate is Fate.PASS or (stream.unsure and call is None):
             return None
         cause = f"it is over the cap of {self._small:,} bytes, and {self._unreadable}"
         if envelope.is_from_server:

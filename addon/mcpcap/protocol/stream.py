@@ -20,12 +20,14 @@ class Stream:
         conversation: Conversation,
         calls: list[Call] | None = None,
         comment: Callable[[str], object] = len,
-        http_error: bool = False,
     ) -> None:
         """`calls` are those of the POST that this stream answers. Without them it is shared by the conversation."""
         self.conversation = conversation
         self.server = conversation.server
-        self.http_error = http_error
+        self.http_error = False
+        """The body may then be any text."""
+        self.unsure = False
+        """It may not be MCP at all, so only what has the shape of a tool's outcome is touched."""
         self._shared = calls is None
         self._pending: dict[Hashable, Call] = (
             conversation.pending if calls is None else {id_key(call.id): call for call in calls}
@@ -52,6 +54,8 @@ class Stream:
             if self._only is not None and self._only.kind is not Kind.LISTEN:
                 return [self._only]
             return [*self._pending.values(), *self._task_suspects()]
+        if self.unsure and not envelope.jsonrpc and envelope.body != b"result":
+            return []
         if envelope.is_from_server:
             return self._task_suspects() if envelope.method in (None, b'"notifications/tasks"') else []
         if call := self.answered(envelope):

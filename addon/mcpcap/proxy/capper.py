@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from mitmproxy import connection, http
+from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from mcpcap.protocol.calls import Call, Kind
 from mcpcap.protocol.http import GetStream, Response, post_framing
@@ -14,7 +15,7 @@ from mcpcap.protocol.requests import MAX_REQUEST, admit, parse_request
 from mcpcap.protocol.server import Conversation
 from mcpcap.protocol.stream import Stream
 from mcpcap.proxy.directory import Directory
-from mcpcap.proxy.pace import pace
+from mcpcap.proxy.pace import LARGEST_ENCODED_READ, paced
 from mcpcap.runtime import Runtime
 from mcpcap.wire.encoding import narrowed
 
@@ -31,6 +32,8 @@ class _Exchange:
     calls: list[Call] = field(default_factory=list)
     answers_elsewhere: bool = False
     """On the 2024-11-05 transport, results come on the event stream."""
+    unsure: bool = False
+    """Nothing in the request said that it is MCP."""
     response: Response | None = None
 
 
@@ -39,6 +42,9 @@ class Capper:
         self._directory = Directory(get_runtime)
         self._exchanges: dict[str, dict[str, _Exchange]] = {}
         """By client connection, then by flow: some aborted flows fire no hook of their own."""
+
+    def server_connected(self, data: ServerConnectionHookData) -> None:
+        paced(data.client, data.server)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -62,7 +68,7 @@ class Capper:
         request = parse_request(flow.request.get_content(strict=False) or b"")
         if request is None:
             # A request that we can't read may still be one that the server can.
-            if any(name in flow.request.headers for name in _MCP_HEADERS):
+            if _has_mcp_header(flow.request):
                 self._begin(flow, self._directory.conversation(flow))
             else:
                 self._end(flow)
@@ -91,6 +97,9 @@ class Capper:
             return
         response.stream = True
         exchange = self._exchanges.get(flow.client_conn.id, {}).get(flow.id)
+        if exchange is None and _may_hold_results(flow.request, response):
+            exchange = self._track(flow, self._directory.conversation(flow))
+            exchange.unsure = True
         if exchange is None:
             return
         self._directory.remember_session(flow, exchange.conversation)
@@ -103,7 +112,7 @@ class Capper:
         failed = response.status_code >= 300
         if exchange.answers_elsewhere and not failed:
             return
-        is_events = _EVENT_STREAM in response.headers.get("content-type", "").lower()
+        is_events = _is_event_stream(response)
         calls = exchange.calls
         rewrites = any(call.lists_tools or call.answer for call in calls)
         listens = is_events and any(call.kind is Kind.LISTEN for call in calls)
@@ -114,24 +123,27 @@ class Capper:
             return
         if response.status_code in (204, 304) or response.headers.get("content-length") == "0":
             return
-        stream = Stream(
-            exchange.conversation, calls, partial(setattr, exchange.flow, "comment"), failed and not is_events
-        )
+        stream = Stream(exchange.conversation, calls, partial(setattr, exchange.flow, "comment"))
+        stream.http_error, stream.unsure = failed and not is_events, exchange.unsure
+        filtered = Response(stream, post_framing(stream, is_events), _encoding(response))
         unchanged = not (rewrites or is_events) and 0 < _content_length(response) <= lowest_cap(stream.suspects())
-        self._install(exchange, Response(stream, post_framing(stream, is_events), _encoding(response)), unchanged)
+        if not (exchange.unsure and filtered.refusal):
+            self._install(exchange, filtered, unchanged)
 
     def _filter_get(self, exchange: _Exchange, response: http.Response) -> None:
         flow = exchange.flow
-        if response.status_code != 200 or _EVENT_STREAM not in response.headers.get("content-type", "").lower():
+        if response.status_code != 200 or not _is_event_stream(response):
             return
-        is_mcp = any(name in flow.request.headers for name in _MCP_HEADERS)
         stream = Stream(exchange.conversation, None, partial(setattr, flow, "comment"))
-        events = GetStream(stream, is_mcp, partial(self._directory.open_legacy, flow, exchange.conversation)).events
+        stream.unsure = not _has_mcp_header(flow.request)
+        # In 2025-03-26, a resumed stream need not have any header of MCP's own.
+        may_be_mcp = not stream.unsure or "last-event-id" in flow.request.headers
+        events = GetStream(stream, may_be_mcp, partial(self._directory.open_legacy, flow, exchange.conversation)).events
         filtered = Response(stream, events, _encoding(response))
-        if filtered.decoder is None or filtered.decoder.refusal is None:
+        if filtered.refusal is None:
             self._install(exchange, filtered, unchanged=False)
-        elif is_mcp or self._directory.is_named(flow):
-            stream.fail(filtered.decoder.refusal)
+        elif not stream.unsure or (not exchange.unsure and self._directory.is_named(flow)):
+            stream.fail(filtered.refusal)
             _refuse(flow, response, flow.comment)
 
     def _install(self, exchange: _Exchange, filtered: Response, unchanged: bool) -> None:
@@ -142,7 +154,8 @@ class Capper:
         response.stream = lambda chunk: [piece for piece in filtered.feed(chunk) if piece]
         if filtered.decoder is not None:
             del response.headers["content-encoding"]
-            pace(flow.client_conn, flow.server_conn)
+            if pace := paced(flow.client_conn, flow.server_conn):
+                pace.largest = LARGEST_ENCODED_READ
         if filtered.decoder is not None or not unchanged:
             response.headers.pop("content-length", None)
             if flow.request.is_http11 and not response.is_http10:
@@ -150,6 +163,8 @@ class Capper:
 
     def response(self, flow: http.HTTPFlow) -> None:
         self._end(flow)
+        if pace := paced(flow.client_conn, flow.server_conn):
+            pace.restart()
 
     def error(self, flow: http.HTTPFlow) -> None:
         self._end(flow)
@@ -167,6 +182,9 @@ class Capper:
 
     def _begin(self, flow: http.HTTPFlow, conversation: Conversation) -> _Exchange:
         flow.request.headers["accept-encoding"] = narrowed(flow.request.headers.get("accept-encoding"))
+        return self._track(flow, conversation)
+
+    def _track(self, flow: http.HTTPFlow, conversation: Conversation) -> _Exchange:
         exchange = self._exchanges.setdefault(flow.client_conn.id, {})[flow.id] = _Exchange(flow, conversation)
         return exchange
 
@@ -202,7 +220,22 @@ def _says_mcp(request: http.Request) -> bool:
     """Streamable HTTP clients have to accept both kinds of reply."""
     accept = request.headers.get("accept", "")
     both = _EVENT_STREAM in accept and "application/json" in accept
-    return both or any(name in request.headers for name in _MCP_HEADERS)
+    return both or _has_mcp_header(request)
+
+
+def _has_mcp_header(request: http.Request) -> bool:
+    return any(name in request.headers for name in _MCP_HEADERS)
+
+
+def _may_hold_results(request: http.Request, response: http.Response) -> bool:
+    """For a request that gave no sign of MCP: any event stream, and the reply to JSON that was too long to read."""
+    if request.method == "GET":
+        return _is_event_stream(response)
+    return request.method == "POST" and bool(request.stream) and _may_be_json(request) and response.status_code == 200
+
+
+def _is_event_stream(response: http.Response) -> bool:
+    return _EVENT_STREAM in response.headers.get("content-type", "").lower()
 
 
 def _may_be_json(request: http.Request) -> bool:
