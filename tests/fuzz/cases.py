@@ -77,7 +77,7 @@ def small_blocks(random):
     block = random.choice([61, 1000, 4099, source.BLOCK])
     with (
         patch.object(source, "BLOCK", block),
-        patch.object(items, "BLOCK", block),
+        patch.object(items, "LONGEST_SPAN", block),
         patch.object(items, "FIRST_SPAN", min(block, 4096)),
         patch.object(items, "LOOK_BACK", random.choice([5000, items.LOOK_BACK])),
     ):

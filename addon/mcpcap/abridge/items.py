@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from mcpcap.abridge.skeleton import Place, advance, locate
-from mcpcap.abridge.source import BLOCK, FIRST_SPAN, Source
+from mcpcap.abridge.source import FIRST_SPAN, Source
 from mcpcap.abridge.tokens import compact, whole_items
 
 # Items that end within this many bytes are taken in runs. It is no more than the shortest base64 that gets a note.
 SMALL = 4096
 # While skipping, an item longer than this is read on its own, in case it turns out to be the last.
 LOOK_BACK = 1024 * 1024
+# The last spans of a container are gone over again, to find its end and its tail.
+LONGEST_SPAN = 64 * 1024
 
 
 class Items:
@@ -80,7 +82,7 @@ class Items:
             place = after
             if place.closed or since_comma > LOOK_BACK:
                 break
-            while held - len(spans[0][1]) > tail + LOOK_BACK + 4 * BLOCK:
+            while held - len(spans[0][1]) > tail + LOOK_BACK + 4 * LONGEST_SPAN:
                 held -= len(spans.popleft()[1])
 
         self.index = _item_at(spans, max(0, held - tail)) if place.closed else place.commas
@@ -118,7 +120,7 @@ def _span_sizes() -> Iterator[int]:
     size = FIRST_SPAN
     while True:
         yield size
-        size = min(size * 2, BLOCK)
+        size = min(size * 2, LONGEST_SPAN)
 
 
 def _item_at(spans: deque[tuple[Place, bytes]], offset: int) -> int:

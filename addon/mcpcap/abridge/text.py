@@ -95,6 +95,9 @@ class TextSketch:
 
     def _move_on(self, search: bool) -> None:
         waiting = self._waiting
+        if not search and self._moved > _PIECE:
+            # After this much JSON it will be no log, even if it breaks off, and counting its lines is not worth it.
+            self._notable = None
         if self._tidies and search and is_cluttered(waiting, max(0, len(waiting) - self._wait)):
             waiting[:] = self._tidy(bytes(waiting))
         while (spare := len(waiting) - self._wait) > _PIECE_SLACK:
