@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +14,10 @@ from mcpcap.store import files
 
 type Kind = Literal["text", "json"]
 
-# Gathers the writes of a result with many small blocks. Larger writes go straight to the file.
-BUFFER_BYTES = 32 * 1024
+# Writes are gathered to this size and then made on another thread while the scan goes on: filling fresh pages of the
+# cache takes over 2 ms a megabyte. A draft has one such write under way at most, which bounds its memory.
+BATCH_BYTES = 512 * 1024
+_writer = ThreadPoolExecutor(1, "mcpcap-write")
 
 
 class Draft:
@@ -41,6 +44,9 @@ class Draft:
         self._state: Literal["open", "kept", "dropped"] = "open"
         self._file: BinaryIO | None = None
         self._size = 0
+        self._batch: list[bytes] = []
+        self._batched_from = 0
+        self._writing: Future[int] | None = None
 
     @cached_property
     def path(self) -> Path:
@@ -58,8 +64,11 @@ class Draft:
         if self._size > self._max_bytes:
             self._fail(f"it is larger than the store's max_bytes, {human(self._max_bytes)}")
             return
+        self._batch.append(data)
         try:
-            (self._file or self._create()).write(data)
+            file = self._file or self._create()
+            if self._size - self._batched_from >= BATCH_BYTES:
+                self._writing = _writer.submit(file.write, self._next_batch())
         except OSError as error:
             self._fail(error.strerror or type(error).__name__)
 
@@ -69,6 +78,7 @@ class Draft:
             try:
                 # Windows can't rename an open file. The sweep spares an unlocked draft while its time is fresh.
                 with self._file or self._create() as file:
+                    file.write(self._next_batch())
                     file.flush()
                     now = time.time_ns()
                     os.utime(self._draft_path, ns=(now, now))
@@ -85,9 +95,16 @@ class Draft:
             self._state = "dropped"
             files.dispose(self._delete, self._size)
 
+    def _next_batch(self) -> bytes:
+        """Waits for the write before it, and raises its error."""
+        if self._writing is not None:
+            self._writing.result()
+        batch, self._batch, self._batched_from = self._batch, [], self._size
+        return b"".join(batch)
+
     def _create(self) -> BinaryIO:
         files.make_folder(self._home)
-        self._file = open(self._draft_path, "xb", BUFFER_BYTES, opener=files.private)  # noqa: SIM115
+        self._file = open(self._draft_path, "xb", opener=files.private)  # noqa: SIM115
         files.try_lock(self._file.fileno())
         return self._file
 
@@ -96,6 +113,8 @@ class Draft:
         self._on_failure(cause)
 
     def _delete(self) -> None:
+        with suppress(OSError):
+            self._next_batch()
         if self._file:
             with suppress(OSError):  # On a full disk the flush fails, but the descriptor is still closed.
                 self._file.close()
