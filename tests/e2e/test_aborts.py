@@ -89,8 +89,8 @@ def test_an_http2_client_cancels_one_stream_and_keeps_its_connection(proxy, ca):
 
     def serve(exchange):
         exchange.start(headers={"content-type": "application/json"})
-        exchange.send(UNFINISHED)
         with contextlib.suppress(ConnectionError):
+            exchange.send(UNFINISHED)
             wait_until(lambda: exchange.send(b"more"), "a send to fail")
         cancelled.set()
 

@@ -263,6 +263,12 @@ def test_a_stream_resumed_through_a_proxy_that_never_saw_the_call(client, server
     assert_cut_log(result_of(only_message(response)))
 
 
+def test_a_stream_resumed_on_2025_03_26_without_a_session_has_no_mcp_header(client, server):
+    link = ResumedLink(client, server)
+    link.headers = dict(POST_HEADERS)
+    assert_cut_log(result_of(link.ask(call(), text_reply())))
+
+
 @pytest.mark.parametrize("accept", ["text/event-stream", "*/*"])
 def test_a_stream_is_mcp_if_its_first_event_is_endpoint(client, server, accept):
     body = b": hello\n\ndata: /messages\nevent: endpoint\n\n" + event(text_reply())
