@@ -1,3 +1,4 @@
+import json
 import random
 import re
 
@@ -118,3 +119,12 @@ def test_a_search_that_runs_out_of_time_says_how_to_go_on(new_shelf, large):
     assert texts[0] == "No match so far." and "Time ran out" in texts[1]
     *found, last = shelf.hits(handle, "ok ok ok ok")
     assert found == grep(large[0], "ok ok ok ok") and last.endswith("é ok ok ok ok")
+
+
+@pytest.mark.parametrize("pattern", ["^error: no such", r"\berror\b", r"\x1b\[1;31merror"])
+def test_a_line_matches_with_or_without_its_colour_codes(shelf, pattern):
+    line = "\x1b[1;31merror\x1b[0m: no such file"
+    log = "ok\n" * 1000 + f"{line}\nok\n"
+    assert shelf.hits(shelf.keep(log), pattern) == [f"1001:{line}"]
+    document = shelf.keep(json.dumps({"stdout": log, "stderr": line}))
+    assert shelf.hits(document, pattern) == [f"/stdout:1001:{line}", f"/stderr: {json.dumps(line)}"]

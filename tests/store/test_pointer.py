@@ -115,3 +115,8 @@ def test_a_bad_path_says_what_is_there(shelf, document, path, cause):
 )
 def test_a_path_into_what_is_not_there(shelf, text, path, cause):
     assert cause in shelf.error(shelf.keep(text), path=path)
+
+
+@pytest.mark.parametrize("path", ["$.rows[0]", ".rows", "rows.0", "/rows[0]", "#/rows/0"])
+def test_a_path_in_another_syntax_is_shown_ours(shelf, path):
+    assert "Write a path as /rows/7/name." in shelf.error(shelf.keep('{"rows": [1]}'), path=path)

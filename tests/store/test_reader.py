@@ -96,6 +96,7 @@ def test_a_line_past_the_end_says_how_many_there_are(shelf, text, last):
         {"line": "7"},
         {"line": 7.0},
         {"line": " 7 ", "limit": "100"},
+        {"line": 7, "limit": 2**63, "context": 2**53},
         {"line": 7, "offset": 0, "pattern": "", "path": "", "context": 0, "limit": 0},
         {"line": 7, "offset": None, "pattern": None, "path": None},
         {"line": 2, "offset": str(LOG.index("line 7 "))},

@@ -40,6 +40,23 @@ def test_context_in_indented_json_gives_lines(shelf):
     assert shelf.hits(handle, '"b"', context=1) == ['2- "a": 1,', '3: "b": 2,', '4- "c": 3']
 
 
+def test_context_in_indented_json_finds_escaped_text(shelf):
+    handle = shelf.keep(json.dumps([{"city": "Bern"}, {"city": "Zürich"}], indent=1))
+    assert shelf.hits(handle, "Zürich", context=1) == ['/1: {"city":"Zürich"}']
+
+
+@pytest.mark.parametrize("cap", [1024, 131_072])
+def test_context_in_indented_json_reads_a_long_string_as_text(shelf, cap):
+    log = "".join(f"step {n} {'ok' if n % 100 else 'failed'}\n" for n in range(1, 5000))
+    handle = shelf.keep(json.dumps({"status": "failed", "code": 1, "stdout": log}, indent=1))
+    hits = shelf.hits(handle, "failed", cap, context=1)
+    assert hits[:3] == ["1-{", '2: "status": "failed",', '3- "code": 1,']
+    assert [hit for hit in hits[3:] if "failed" in hit] == [
+        f"/stdout:{n}:step {n} failed" for n in range(100, 5000, 100)
+    ]
+    assert "/stdout:99-step 99 ok" in hits
+
+
 def test_a_long_string_gives_lines_under_its_path(shelf):
     log = "".join(f'say "{n}" <é>\n' for n in range(1, 50_001))
     blocks = [{"type": "text", "text": text} for text in ('say "812" here', log, json.dumps({"out": log}))]

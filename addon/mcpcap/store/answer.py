@@ -14,7 +14,7 @@ from mcpcap.store.matches import Finding, Pattern, matching_lines
 from mcpcap.store.pointer import ROOT, Selection, root_string, select
 from mcpcap.store.replies import Reply, Room, check_offset, page, partial_reply, reply
 from mcpcap.store.request import Refusal, Request
-from mcpcap.store.values import Container
+from mcpcap.store.values import Container, root_container
 from mcpcap.store.views import FileView, View
 
 NO_MATCH = "No match. The pattern is a Python regular expression, tried on each line or row; (?i) first ignores case."
@@ -63,13 +63,28 @@ class Answerer:
 
 def _findings(selection: Selection, lines: LineIndex, request: Request, offset: int) -> Iterator[Finding]:
     view, pattern = selection.view, Pattern(request.pattern)
-    if request.context and _has_lines(view):
-        return matching_lines(view, lines, pattern, offset)
-    if isinstance(view, Container):
-        return rows.in_value(view, pattern, offset, selection.path)
-    return rows.in_document(view, lines, pattern, offset, selection.path, "", selection.first)
+
+    def by_rows(start: int) -> Iterator[Finding]:
+        if isinstance(view, Container):
+            return rows.in_value(view, pattern, start, selection.path)
+        return rows.in_document(view, lines, pattern, start, selection.path, "", selection.first)
+
+    if not (request.context and _is_indented_json(view)):
+        yield from by_rows(offset)
+        return
+    # Whoever asks for context in indented JSON wants its lines. But a long string reads well only once it is decoded,
+    # and only rows find text that is written with escapes.
+    found = False
+    for finding in matching_lines(view, lines, pattern, offset):
+        if line := finding.hit and finding.hit.line:
+            if not line.whole:
+                yield from by_rows(max(lines.start_of(line.number), offset))
+                return
+            found = True
+        yield finding
+    if not found:
+        yield from by_rows(offset)
 
 
-def _has_lines(view: View) -> bool:
-    """Whoever asks for context in indented JSON wants its lines, not its rows."""
-    return b"\n" in view.read(0, 1024).strip()
+def _is_indented_json(view: View) -> bool:
+    return b"\n" in view.read(0, 1024).strip() and root_container(view) is not None

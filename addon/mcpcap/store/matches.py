@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
+from mcpcap.abridge.tidy import without_colour
 from mcpcap.store.lines import LineIndex
 from mcpcap.store.request import Refusal
 from mcpcap.store.sieve import Sieve
@@ -98,6 +99,14 @@ def matching_lines(view: View, index: LineIndex, pattern: Pattern, offset: int, 
         yield Finding(offset)
 
 
+def search_coloured(regex: re.Pattern[str], text: str) -> re.Match[str] | None:
+    """A cut log is shown without its colour codes, so that is the text from which a model takes its pattern."""
+    match = regex.search(text)
+    if match or "\x1b" not in text:
+        return match
+    return regex.search(without_colour(text.encode(errors="replace")).decode())
+
+
 def around(text: str, match: re.Match[str]) -> tuple[int, int]:
     """The stretch of a long text that is shown for a match."""
     return max(match.start() - MARGIN, 0), min(min(match.end(), match.start() + MARGIN) + MARGIN, len(text))
@@ -125,7 +134,7 @@ class _Block:
     def search(self, regex: re.Pattern[str], start: int, stop: int) -> Iterator[Finding]:
         lines = self.data.split(b"\n")
         texts = _decode(self.data).replace("\r\n", "\n").split("\n")
-        search = regex.search
+        search = partial(search_coloured, regex) if b"\x1b" in self.data else regex.search
         candidates = [row for row, line in enumerate(lines) if len(line) > SHOWN_WHOLE or search(texts[row])]
         at, counted = self.base, 0
         for row in candidates:

@@ -27,6 +27,8 @@ KEYS_LISTED = 12
 
 _RANGE = re.compile(r"([0-9]{1,15})-([0-9]{0,15})")
 _ESCAPE_IN_KEY = re.compile(rb'\s*"[^"\\]*\\')
+# As in jq, JSONPath, or a `$ref`.
+_OTHER_SYNTAX = re.compile(r"^[$#]$|[.\[]")
 _INDEX = re.compile(r"[0-9]{1,15}")
 
 
@@ -67,7 +69,8 @@ def select(original: View, pointer: str) -> Selection:
                 return _range(container, path, int(bounds[1]), int(bounds[2]) if bounds[2] else None)
             if bounds:
                 raise Refusal(f"A range must be the last part of a path. Put one index in place of {segment}.")
-            raise Refusal(f'{_name(path)} has no "{printable(segment[:80])}". {_contents(container)}')
+            syntax = "Write a path as /rows/7/name. " if _OTHER_SYNTAX.search(segment) else ""
+            raise Refusal(f'{_name(path)} has no "{printable(segment[:80])}". {syntax}{_contents(container)}')
         value, path = child, child_path(path, segment)
     return Selection(value, path)
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from mcpcap.rules.settings import MIN_CAP
-from mcpcap.store.request import DEFAULT_LIMIT, Refusal, Request
+from mcpcap.store.request import DEFAULT_LIMIT, MAX_NUMBER, Refusal, Request
 from mcpcap.store.views import View, character_start
 
 type Reply = dict[str, Any]
@@ -22,7 +22,7 @@ class Room:
     """What the data of one reply may take: `size` bytes as text, and `wire` bytes once escaped."""
 
     def __init__(self, request: Request, cap: int) -> None:
-        arguments = len(request.continued(10**13).encode())
+        arguments = len(request.continued(MAX_NUMBER).encode())
         most = min(cap - NOTE_BYTES - MIN_ROOM, MAX_ARGUMENT_BYTES)
         if arguments > most:
             raise Refusal(f"The pattern and path are too long. Shorten them by {arguments - most} bytes.")

@@ -8,7 +8,9 @@ from typing import Any
 from mcpcap.printable import printable
 
 DEFAULT_LIMIT = 16 * 1024
-MAX_CONTEXT = 100
+# Keeps an offset within what a seek accepts.
+MAX_NUMBER = 10**13 - 1
+_CEILINGS = {"context": 100, "limit": MAX_NUMBER}
 ARGUMENTS = {
     "handle": {"type": "string"},
     "pattern": {"type": "string", "description": "Regex"},
@@ -67,7 +69,6 @@ def parse(arguments: object) -> Request:
             raise Refusal(f'There is no argument "{printable(str(key)[:60])}". Use {", ".join(ARGUMENTS)}.')
         if value is not None and value != "":
             values[key] = _text(key, value) if ARGUMENTS[key]["type"] == "string" else _number(key, value)
-    values["context"] = min(values.get("context", 0), MAX_CONTEXT)
     return Request(**values)
 
 
@@ -80,7 +81,10 @@ def _text(key: str, value: object) -> str:
 
 
 def _number(key: str, value: object) -> int:
-    # The bound on digits keeps an offset within what a seek accepts.
-    if isinstance(value, str | int | float) and (number := re.fullmatch(r"\s*([0-9]{1,13})(\.0*)?\s*", str(value))):
-        return int(number[1])
+    if isinstance(value, str | int | float) and (number := re.fullmatch(r"\s*([0-9]{1,30})(\.0*)?\s*", str(value))):
+        # To ask for all there is, models send the largest number that they know.
+        if key in _CEILINGS:
+            return min(int(number[1]), _CEILINGS[key])
+        if int(number[1]) <= MAX_NUMBER:
+            return int(number[1])
     raise Refusal(f"{key} must be a whole number from 0 up, of at most 13 digits, not {printable(repr(value)[:60])}.")

@@ -7,7 +7,17 @@ from collections.abc import Iterator
 from mcpcap.abridge.skeleton import MAX_DEPTH, Unreadable
 from mcpcap.abridge.tokens import compact, quote, split_member, unquote
 from mcpcap.store.lines import LineIndex
-from mcpcap.store.matches import ELLIPSIS, SHOWN_WHOLE, Finding, Hit, Pattern, around, clip, matching_lines
+from mcpcap.store.matches import (
+    ELLIPSIS,
+    SHOWN_WHOLE,
+    Finding,
+    Hit,
+    Pattern,
+    around,
+    clip,
+    matching_lines,
+    search_coloured,
+)
 from mcpcap.store.pointer import child_path
 from mcpcap.store.sieve import Lookahead
 from mcpcap.store.values import Container, Item, Run, String, root_container, skip_space
@@ -88,7 +98,7 @@ class _Walk:
         if not self._anchored and b"\\" not in row:
             return False
         parsed = json.loads(brackets[:1] + row + brackets[1:], parse_int=str, parse_float=str)
-        return any(self._search(text.replace("\r\n", "\n")) for text in _texts(parsed))
+        return any(search_coloured(self._pattern.regex, text.replace("\r\n", "\n")) for text in _texts(parsed))
 
     def _row(self, path: str, text: str) -> Hit:
         match = self._search(text)
