@@ -169,3 +169,15 @@ def test_any_file_loads_or_gives_one_line(load, text):
     except RulesError as error:
         assert re.search(r"rules\.yaml:\d+: ", str(error))
         assert str(error).isprintable()
+
+
+def test_null_unsets_a_setting_that_has_no_default(load):
+    rules = load("clients: {claude-code: {cut_to: null, max_error_bytes: ~}}")
+    assert rules.stdio("x").settings(client="claude-code") == Settings(48000)
+    with pytest.raises(RulesError, match="or off, not `null`"):
+        load("defaults: {max_tool_result_bytes: null}")
+
+
+def test_stdio_without_a_name_is_not_taken_for_a_host(load):
+    with pytest.raises(RulesError, match=r"2: servers > stdio: .* write `stdio:\*`"):
+        load("servers:\n  stdio:\n    cut_to: 2KB")

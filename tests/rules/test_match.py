@@ -105,3 +105,8 @@ def test_what_is_decrypted(load, servers, decrypts):
 def test_host_patterns_leave_out_what_is_off(load):
     servers = {"A.test:81/x": {"max_tool_result_bytes": 2048}, "b.test": {}, "stdio:x": {"max_tool_result_bytes": 2048}}
     assert load(json.dumps({"defaults": OFF, "servers": servers})).host_patterns() == ["a.test"]
+
+
+def test_a_set_of_characters_makes_a_tool_name_a_glob(load):
+    rule = load('servers: {"stdio:*": {tools: {"get_[ab]": {hint: set}}}}').stdio("x")
+    assert [rule.settings(tool).hint for tool in ("get_a", "get_c", "get_[ab]")] == ["set", None, "set"]

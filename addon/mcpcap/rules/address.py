@@ -33,9 +33,10 @@ class Address(NamedTuple):
 
 def parse_server(key: str) -> Address | str:
     """An address, or `stdio:NAME` as text. Raises ValueError with the cause."""
-    if key.lower().startswith(STDIO):
+    # YAML takes the colon of a bare `stdio:` for its own.
+    if f"{key}:".lower().startswith(STDIO):
         if not (name := key[len(STDIO) :].strip()):
-            raise ValueError("needs the server's name after `stdio:`")
+            raise ValueError("`stdio:` needs the server's name after it; for all of them, write `stdio:*`")
         return STDIO + name
     if re.fullmatch(r"[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*", key, re.IGNORECASE):
         key = f"[{key}]"
@@ -70,4 +71,4 @@ def segments(path: str) -> tuple[str, ...]:
 
 
 def is_glob(pattern: str) -> bool:
-    return "*" in pattern or "?" in pattern
+    return any(mark in pattern for mark in "*?[")

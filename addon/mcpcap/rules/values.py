@@ -13,6 +13,7 @@ MAX_HINT_BYTES = 400
 
 _ON = ("true", "on", "yes")
 _OFF = ("false", "off", "no")
+_NULL = ("~", "null")
 _SIZE = r"(?P<number>\d{1,18}|\d{0,18}\.\d{1,18}) ?(?:(?P<prefix>[kmgt])(?:i?b)?|b|bytes)?"
 # Before a unit, the comma of `1,500 MB` could as well be a decimal comma.
 _GROUPED_BYTES = r"\d{1,3}(?:[, ]\d{3})+ ?(?:b|bytes)?"
@@ -29,6 +30,11 @@ def parse_cap(value: object) -> int | None:
     if _plain(str(value)) in _OFF:
         return None
     return _at_least_min_cap(_size(str(value), "such as 131072 or 128KB, or off"))
+
+
+def _optional_cap(text: str) -> int | None:
+    """Null can only mean "not set" here, whereas for the cap itself it might mean the default, or off."""
+    return None if _plain(text) in _NULL else parse_cap(text)
 
 
 def _media_cap(text: str) -> int | None:
@@ -95,7 +101,7 @@ def _retrieval(text: str) -> Retrieval:
 
 
 def _hint(text: str) -> str | None:
-    if _plain(text) in ("", "~", "null", *_OFF):
+    if _plain(text) in ("", *_NULL, *_OFF):
         return None
     line = " ".join(text.split())
     if re.search("[\0-\x1f\x7f-\x9f\ud800-\udfff]", line):
@@ -118,8 +124,8 @@ def _not(text: str, expected: str) -> ValueError:
 
 CEILINGS: Parsers = {
     "max_tool_result_bytes": parse_cap,
-    "max_error_bytes": parse_cap,
-    "cut_to": parse_cap,
+    "max_error_bytes": _optional_cap,
+    "cut_to": _optional_cap,
     "max_media_bytes": _media_cap,
 }
 # A new setting is a field of Settings and a line here.
