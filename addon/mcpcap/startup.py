@@ -1,7 +1,11 @@
-"""What mcpcap says when it starts, or can't. This module must import where the dependencies don't."""
+"""What mcpcap says when it starts, or fails. This module must import where the dependencies don't."""
+
+import os
+import sys
 
 from mcpcap.printable import printable
 
+EXIT_USAGE = 2
 NO_RULES_FILE = "(no such file: the shipped rules and rules.d apply)"
 
 _DISTRIBUTIONS = {"yaml": "PyYAML", "mitmproxy": "mitmproxy"}
@@ -13,6 +17,17 @@ class StartupError(Exception):
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
         self.status = status
+
+
+def fail(message: str, status: int = 1) -> int:
+    """Say why a command failed, and give its exit status."""
+    print(f"mcpcap: {message}", file=sys.stderr)
+    return status
+
+
+def drop_output() -> None:
+    """For when the reader of standard output has gone. Else Python would complain as it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def cannot_start(program: str, error: OSError) -> StartupError:

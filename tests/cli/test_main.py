@@ -55,11 +55,17 @@ def test_serve_hands_the_rest_to_mitmdump_in_order():
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("stdio --", "name the command"), ("stats --jsn", "--jsn"), ("sevre", "sevre"), ("show", "HANDLE")],
+    [
+        ("stdio --", "name the command"),
+        ("stdio -- ''", "name the command"),
+        ("stats --jsn", "--jsn"),
+        ("sevre", "sevre"),
+        ("show", "HANDLE"),
+    ],
 )
 def test_a_mistake_in_the_arguments_is_one_line(line, cause, capsys):
     with pytest.raises(SystemExit) as stopped:
-        main.main(line.split())
+        main.main(shlex.split(line))
     (message,) = capsys.readouterr().err.splitlines()
     assert stopped.value.code == 2
     assert cause in message
@@ -92,3 +98,18 @@ def test_output_that_is_not_utf8_is_no_obstacle(tmp_path):
     done = mcpcap(tmp_path, "check", "--rules", "règles.yaml", PYTHONIOENCODING="ascii")
     assert done.returncode == 0
     assert r"r\xe8gles.yaml" in done.stdout
+
+
+def test_a_confdir_that_cannot_be_made_gives_no_traceback(tmp_path):
+    (tmp_path / "rules.yaml").touch()
+    (tmp_path / "conf").symlink_to("unmounted/conf")
+    done = mcpcap(tmp_path, "serve", "--rules", "rules.yaml", "-p", "0", "--set", "confdir=conf")
+    assert done.returncode == 1
+    assert "'conf'" in done.stderr
+    assert "Traceback" not in done.stdout + done.stderr
+
+
+def test_run_refuses_options_that_leave_no_port(tmp_path):
+    done = mcpcap(tmp_path, "run", "--set", "server=false", "--", sys.executable)
+    (message,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "no port" in message

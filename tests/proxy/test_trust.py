@@ -63,3 +63,8 @@ def test_the_users_own_choice_of_roots_stands_but_a_stale_bundle_of_ours_does_no
         trust.trust_inherited_roots()
         assert ssl.create_default_context(cafile=options.ssl_verify_upstream_trusted_ca).get_ca_certs()
         assert not options.ssl_insecure
+
+
+def test_a_bundle_in_the_home_of_an_unknown_user_is_skipped(system, caplog):
+    assert trust.roots({"SSL_CERT_FILE": "~no-such-user/ca.pem"}) == system
+    assert "skipped" in caplog.text

@@ -1,7 +1,6 @@
 """`mcpcap check`: are the rules valid, which servers are capped, and with what settings."""
 
 import os
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,10 +11,11 @@ from mcpcap.cli.clients.report import print_report, tally
 from mcpcap.cli.clients.url import Url, parse_url
 from mcpcap.cli.clients.verdict import Judge, State, program_name
 from mcpcap.printable import escaped, printable
-from mcpcap.protocol.identity import stdio_identity
-from mcpcap.rules.address import STDIO
+from mcpcap.protocol.identity import Identity, stdio_identity
+from mcpcap.rules.address import STDIO, parse_server
 from mcpcap.rules.load import host_files, host_folder, load_rules
 from mcpcap.rules.match import Rules, ServerRule
+from mcpcap.startup import EXIT_USAGE, fail
 
 
 def run(rules_file: Path, url: str | None, tool: str | None) -> int:
@@ -59,28 +59,33 @@ def _print_files(rules_file: Path, places: Places) -> None:
 
 
 def _explain(rules: Rules, target: str, tool: str | None) -> int:
-    if target.startswith(STDIO) and (name := target.removeprefix(STDIO)):
-        rule, identity, route = rules.stdio(name), stdio_identity(name, []), "capped under `mcpcap stdio`"
-    else:
-        try:
-            url = _typed_url(target)
-        except ValueError as error:
-            print(f"mcpcap: expected a URL or stdio:NAME, but {error}", file=sys.stderr)
-            return 2
-        rule, identity = rules.server(url.host, url.port, url.path), url.identity
-        if url.scheme == "http" or rules.decrypts(url.host, url.port):
-            route = "capped through the proxy"
-        else:
-            route = "NOT capped through the proxy, which tunnels TLS to hosts that no rule names; reverse mode caps it"
+    try:
+        rule, identity, route = _locate(rules, target)
+    except ValueError as error:
+        return fail(f"expected a URL or stdio:NAME, but {error}", EXIT_USAGE)
     settings = rule.settings(tool)
-    if not settings.cuts:
+    if settings.max_tool_result_bytes is None:
         route = "NOT capped: the rules turn it off"
+    elif settings.dry_run:
+        route = "NOT capped: dry_run only logs what would be cut"
     print(f"{printable(identity.label)}{f', tool {printable(tool)}' if tool else ''}: {route}")
     print(f"Rule: {printable(rule.key)}, at {rule.place}" if rule.key else "Rule: none matches, so the defaults apply")
     if settings.cuts and settings.retrieval == "tool":
         print(f"Reader: {identity.reader}")
     _print_settings(rule, tool, rules.clients)
     return 0
+
+
+def _locate(rules: Rules, target: str) -> tuple[ServerRule, Identity, str]:
+    """A server's rule and name, and whether its calls reach mcpcap. Raises ValueError with the cause."""
+    if target.lower().startswith(STDIO):
+        name = str(parse_server(target)).removeprefix(STDIO)
+        return rules.stdio(name), stdio_identity(name, []), "capped under `mcpcap stdio`"
+    url = _typed_url(target)
+    route = "capped through the proxy"
+    if not url.is_read(rules):
+        route = f"NOT capped through the proxy, since no rule names the host: add {url.server_key} to `servers`"
+    return rules.server(url.host, url.port, url.path), url.identity, route
 
 
 def _typed_url(target: str) -> Url:

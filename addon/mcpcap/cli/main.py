@@ -6,18 +6,17 @@ for mitmproxy to load.
 
 import argparse
 import io
-import os
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcpcap.printable import printable
-from mcpcap.startup import NO_RULES_FILE, StartupError, cannot_start, missing_dependency
+from mcpcap.printable import escaped, printable
+from mcpcap.startup import EXIT_USAGE, NO_RULES_FILE, StartupError, cannot_start, drop_output, fail, missing_dependency
 
 # As shells report them.
-EXIT_USAGE, EXIT_INTERRUPTED, EXIT_PIPE_CLOSED = 2, 130, 141
+EXIT_INTERRUPTED, EXIT_PIPE_CLOSED = 130, 141
 
 type Handler = Callable[[argparse.Namespace], int]
 
@@ -38,17 +37,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(arguments)
     except StartupError as error:
-        return _fail(str(error), error.status)
+        return fail(str(error), error.status)
     except ModuleNotFoundError as error:
-        return _fail(missing_dependency(error))
+        return fail(missing_dependency(error))
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
-        # As in `mcpcap show HANDLE | head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        drop_output()
         return EXIT_PIPE_CLOSED
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
 
 def _dispatch(arguments: argparse.Namespace) -> int:
@@ -58,13 +56,8 @@ def _dispatch(arguments: argparse.Namespace) -> int:
     try:
         status = handler(arguments)
     except RulesError as error:
-        return _fail(str(error))
+        return fail(str(error))
     sys.stdout.flush()
-    return status
-
-
-def _fail(message: str, status: int = 1) -> int:
-    print(f"mcpcap: {message}", file=sys.stderr)
     return status
 
 
@@ -79,6 +72,11 @@ def _rules(arguments: argparse.Namespace) -> Path:
     return rules_path(arguments.rules)
 
 
+def _note_missing_rules(arguments: argparse.Namespace) -> None:
+    if arguments.rules and not (rules := _rules(arguments)).exists():
+        print(f"mcpcap: rules {escaped(str(rules))} {NO_RULES_FILE}", file=sys.stderr)
+
+
 def _store(arguments: argparse.Namespace) -> Path:
     from mcpcap.runtime import store_path
 
@@ -86,9 +84,10 @@ def _store(arguments: argparse.Namespace) -> Path:
 
 
 def _serve(arguments: argparse.Namespace) -> int:
-    from mcpcap.cli import serve
+    from mcpcap.proxy import master
 
-    return serve.run(_settings(arguments), arguments.unknown)
+    master.serve([f"--set={setting}" for setting in _settings(arguments)] + arguments.unknown)
+    return 0
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -101,10 +100,8 @@ def _stdio(arguments: argparse.Namespace) -> int:
     from mcpcap.cli import stdio
     from mcpcap.runtime import Runtime
 
-    rules = _rules(arguments)
-    if arguments.rules and not rules.exists():
-        print(f"mcpcap: rules {rules} {NO_RULES_FILE}", file=sys.stderr)
-    runtime = Runtime(rules, _store(arguments))
+    _note_missing_rules(arguments)
+    runtime = Runtime(_rules(arguments), _store(arguments))
     try:
         return stdio.serve(runtime, arguments.name, arguments.command)
     except OSError as error:
@@ -122,6 +119,7 @@ def _init(arguments: argparse.Namespace) -> int:
 def _check(arguments: argparse.Namespace) -> int:
     from mcpcap.cli import check
 
+    _note_missing_rules(arguments)
     return check.run(_rules(arguments), arguments.url, arguments.tool)
 
 
@@ -145,7 +143,7 @@ def _stats(arguments: argparse.Namespace) -> int:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        sys.exit(_fail(f"{message} (see `{self.prog} --help`)", EXIT_USAGE))
+        sys.exit(fail(f"{message} (see `{self.prog} --help`)", EXIT_USAGE))
 
 
 class _Version(argparse.Action):
@@ -170,7 +168,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if "command" in arguments:
         if arguments.command[:1] == ["--"]:
             del arguments.command[0]
-        if not arguments.command:
+        if not (arguments.command and arguments.command[0]):
             arguments.parser.error("name the command to start, after --")
     arguments.unknown = unknown
     return arguments

@@ -1,6 +1,5 @@
 """`mcpcap show` and `mcpcap purge`."""
 
-import os
 import re
 import shutil
 import sys
@@ -10,6 +9,7 @@ from mcpcap.printable import escaped
 from mcpcap.rules.load import load_rules
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.sizes import human
+from mcpcap.startup import drop_output, fail
 from mcpcap.store.request import Refusal
 from mcpcap.store.store import Store
 from mcpcap.store.views import BLOCK
@@ -23,12 +23,11 @@ def show(store_folder: Path, rules_file: Path, handle: str) -> int:
     try:
         _print_file(Store(store_folder, lambda: limits).find(handle))
     except BrokenPipeError:
-        # `| head` has had enough. Without this, Python's last flush would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        drop_output()  # `| head` has had enough, which is no failure.
     except Refusal as refusal:
-        return _fail(f"{refusal} (store: {escaped(str(store_folder))})")
+        return fail(f"{refusal} (store: {escaped(str(store_folder))})")
     except OSError as error:
-        return _fail(f"can't print the original: {escaped(str(error))}")
+        return fail(f"can't print the original: {escaped(str(error))}")
     return 0
 
 
@@ -36,7 +35,7 @@ def purge(store_folder: Path) -> int:
     try:
         count, size = Store(store_folder, StoreLimits).purge()
     except OSError as error:
-        return _fail(f"can't purge the store: {escaped(str(error))}")
+        return fail(f"can't purge the store: {escaped(str(error))}")
     noun = "original" if count == 1 else "originals"
     print(f"Deleted {count:,} {noun} ({human(size)}) from {escaped(str(store_folder))}")
     return 0
@@ -52,8 +51,3 @@ def _print_file(path: Path) -> None:
         with open(path, "rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer, BLOCK)
     sys.stdout.flush()
-
-
-def _fail(message: str) -> int:
-    print(f"mcpcap: {message}", file=sys.stderr)
-    return 1

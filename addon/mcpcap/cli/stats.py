@@ -1,12 +1,12 @@
 """`mcpcap stats`: which tools overflow, and how much was saved."""
 
 import json
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
 from mcpcap.printable import escaped, printable
 from mcpcap.sizes import human
+from mcpcap.startup import fail
 from mcpcap.store.stats import Counts, load
 
 HEADINGS = ("SERVER", "TOOL", "CALLS", "CUTS", "BEFORE", "AFTER", "SAVED")
@@ -17,8 +17,7 @@ def run(store_folder: Path, as_json: bool) -> int:
     try:
         table = load(store_folder)
     except (OSError, ValueError) as error:
-        print(f"mcpcap: can't read the statistics: {escaped(str(error))}", file=sys.stderr)
-        return 1
+        return fail(f"can't read the statistics: {escaped(str(error))}")
     rows = sorted(table.items(), key=lambda row: (-row[1].bytes_saved, -row[1].calls, row[0]))
     total = Counts()
     for counts in table.values():

@@ -56,7 +56,9 @@ class _StartupCheck(ErrorCheck):
         self.passed = asyncio.Event()
 
     def is_for_the_log(self, record: logging.LogRecord) -> bool:
-        return self.passed.is_set() or record.levelno < logging.ERROR or record.exc_info is not None
+        # A traceback helps with a bug, and not with a folder that can't be written.
+        is_bug = isinstance(record.exc_info, tuple) and not isinstance(record.exc_info[1], OSError)
+        return self.passed.is_set() or record.levelno < logging.ERROR or is_bug
 
     def finish(self) -> None:
         super().finish()  # type: ignore[no-untyped-call]

@@ -42,8 +42,10 @@ async def private_proxy(settings: list[str], routes: Routes) -> AsyncIterator[Pr
         await asyncio.wait([serving, started], return_when=asyncio.FIRST_COMPLETED)
         if serving.done():
             serving.result()
+        if not (addresses := listen_addresses()):
+            raise StartupError("with these options the proxy has no port, so the client can't use it")
         rules = master.mcpcap.runtime().watcher.rules
-        yield PrivateProxy(f"http://{listen_addresses()[0]}", trust.client_bundle(), rules)
+        yield PrivateProxy(f"http://{addresses[0]}", trust.client_bundle(), rules)
     finally:
         master.shutdown()  # type: ignore[no-untyped-call]
         await serving

@@ -101,7 +101,7 @@ def _bundles(environ: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
             yield path, "SSL_CERT_DIR"
     for variable in BUNDLE_VARIABLES:
         if environ.get(variable):
-            yield Path(environ[variable]).expanduser(), variable
+            yield Path(os.path.expanduser(environ[variable])), variable
 
 
 def _certificates(path: Path) -> list[bytes]:

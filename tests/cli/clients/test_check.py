@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -98,11 +99,14 @@ def test_a_url_gets_its_settings_and_where_each_comes_from(machine):
         ("mcp.a.test/mcp", 0, "Rule: mcp.*"),
         ("localhost:3000", 0, "localhost:3000: capped through the proxy"),
         ("stdio:db", 0, "NOT capped: the rules turn it off"),
+        ("https://a.test:8443", 0, "add a.test to `servers`"),
+        ("STDIO:dry", 0, "stdio:dry: NOT capped: dry_run"),
+        ("stdio:", 2, "needs the server's name"),
         ("ftp://a.test", 2, "expected a URL or stdio:NAME"),
     ],
 )
 def test_kinds_of_target(machine, target, status, words):
-    machine.write(machine.rules, "servers: {stdio:db: {max_tool_result_bytes: off}}")
+    machine.write(machine.rules, "servers: {stdio:db: {max_tool_result_bytes: off}, stdio:dry: {dry_run: true}}")
     assert words in machine.mcpcap("check", target, status=status)
 
 
@@ -128,3 +132,13 @@ def test_coverage_follows_no_proxy_as_run_leaves_it(machine, monkeypatch, no_pro
     monkeypatch.setenv("no_proxy", no_proxy)
     machine.write(".claude.json", {"mcpServers": {"a": {"url": f"http://{host}/"}}})
     assert coverage(load_rules(machine.rules)).startswith(f"{capped} of 1 ")
+
+
+def test_the_settings_for_a_url_come_with_a_warning_if_the_named_rules_are_missing(machine):
+    assert "typo.yaml (no such file" in machine.mcpcap("check", "--rules", "typo.yaml", "https://mcp.a.test")
+
+
+@pytest.mark.parametrize("command", [["python", "-m", "my_tools.cli"], ["bun", "x", "docs-mcp"]])
+def test_the_change_for_a_module_is_given_in_full(machine, command):
+    machine.write(".claude.json", {"mcpServers": {"a": {"command": command[0], "args": command[1:]}}})
+    assert json.dumps(["stdio", "--name", "a", "--", *command]) in machine.mcpcap("check")

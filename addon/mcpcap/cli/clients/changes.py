@@ -23,7 +23,7 @@ _HARMLESS = re.compile(
     | \$\{[\w:]+\}                                                  # a variable
     | (?:@[a-z0-9-]+/[a-z0-9.-]+ | [a-z./_-]*(?:mcp|server)[a-z./_-]*)(?:@latest|@[\d.]+)?  # a package
     | [\w/-]+\.(?:py|js|mjs|ts|jar|sh)
-    | run | exec | dlx | npx | uvx | serve | start | stdio
+    | run | exec | x | dlx | npx | uvx | serve | start | stdio
     """,
     re.VERBOSE,
 )
@@ -55,7 +55,8 @@ def _harmless_start(command: list[str]) -> list[str]:
     if "=" in command[0]:
         return []
     for index, word in enumerate(command[1:], 1):
-        if len(word) > 200 or not _HARMLESS.fullmatch(word) or _SUSPECT.search(word):
+        is_module = command[index - 1] == "-m" and re.fullmatch(r"[a-z_.]+", word)
+        if len(word) > 200 or not (is_module or _HARMLESS.fullmatch(word)) or _SUSPECT.search(word):
             return command[:index]
     return command
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from mcpcap.protocol.identity import Identity, http_identity
 from mcpcap.proxy.hosts import is_loopback
 from mcpcap.rules.address import DEFAULT_PORTS, Address, normal_host
+from mcpcap.rules.match import Rules
 
 # The host becomes a file's name and a rule, so it may be neither a path nor a glob.
 _HOST = re.compile(r"(?=.{1,240}$)[a-z0-9_-]+(\.[a-z0-9_-]+)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
@@ -34,6 +35,10 @@ class Url(NamedTuple):
     def is_loopback(self) -> bool:
         # People copy the address that a server says it listens on.
         return is_loopback(self.host) or self.host in ("0.0.0.0", "::")
+
+    def is_read(self, rules: Rules) -> bool:
+        """Whether the forward proxy sees inside its traffic."""
+        return self.scheme == "http" or rules.decrypts(self.host, self.port)
 
     def is_listed(self, no_proxy: str) -> bool:
         """Whether NO_PROXY names this host or its domain or network, in any runtime's spelling."""

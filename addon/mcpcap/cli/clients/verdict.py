@@ -96,7 +96,7 @@ class Judge:
         return Verdict(server, state, url.origin, lines, reader, url)
 
     def _route(self, server: Server, url: Url) -> tuple[State, list[str]]:
-        readable = url.scheme == "http" or self.rules.decrypts(url.host, url.port)
+        readable = url.is_read(self.rules)
         if url.is_loopback:
             change = changes.reverse_change(server, url, self.rules_file)
             if readable and server.client.proxies_loopback:
