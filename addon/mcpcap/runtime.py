@@ -1,5 +1,6 @@
 """What one mcpcap process owns, whatever its transport: the rules, the store, the reader and the statistics."""
 
+import os
 from pathlib import Path
 
 from mcpcap.heap import Heap
@@ -14,11 +15,11 @@ TICK_SECONDS = 0.5
 
 
 def rules_path(given: str | None, confdir: str = DEFAULT_CONFDIR) -> Path:
-    return Path(given or Path(confdir, "mcpcap", "rules.yaml")).expanduser().absolute()
+    return Path(os.path.expanduser(given or Path(confdir, "mcpcap", "rules.yaml"))).absolute()
 
 
 def store_path(given: str | None, confdir: str = DEFAULT_CONFDIR) -> Path:
-    return Path(given or Path(confdir, "mcpcap", "store")).expanduser().absolute()
+    return Path(os.path.expanduser(given or Path(confdir, "mcpcap", "store"))).absolute()
 
 
 class Runtime:

@@ -145,10 +145,15 @@ def test_an_item_too_large_for_its_share_is_itself_cut(cut_json, at):
     assert item["id"] == -1 and item["log"].startswith(LOG[:100]) and item["log"].endswith(LOG[-100:])
 
 
-@pytest.mark.parametrize("size", [5000, 18_000, 27_000, 34_000, 42_000, 70_000])
+@pytest.mark.parametrize("size", [5000, 18_000, 27_000, 34_000, 42_000, 45_000, 70_000])
 def test_rows_of_any_size_use_most_of_the_cap(cut_json, size):
     cut = cut_json({"rows": [{"id": n, "body": "word " * (size // 5)} for n in range(60)]})
     assert cut["rows"][0]["id"] == 0 and cut["rows"][-1]["id"] == 59
+
+
+@pytest.mark.parametrize("size", [4600, 11_000, 33_000, 47_000])
+def test_maps_of_large_values_use_most_of_the_cap(core, size):
+    assert len(cut_text(core, compact({f"key{n}": LOG[:size] for n in range(300)}))) > 0.8 * CAP
 
 
 def test_a_tree_uses_most_of_the_cap(cut_json):
@@ -205,6 +210,67 @@ def test_many_blocks_keep_their_ends(core, count, size):
     assert json.loads(core.original(HANDLE.search(marker)[0]))[1:] == blocks[1:]
 
 
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [text("x" * 20)] * 6500,
+        [{"type": "resource", "resource": {"uri": "file:///" + "a" * 150, "text": "ab"}}] * 6000,
+        [image(200)] * 20_000,
+    ],
+    ids=["lines", "resources", "icons"],
+)
+def test_many_blocks_within_the_cap_pass(core, blocks):
+    assert core.post(reply({"content": blocks})) == reply({"content": blocks})
+
+
+def test_among_a_few_large_blocks_none_is_left_out(core):
+    content = core.cut({"content": [text(LOG[:20_000])] * 10 + [image(9000), text("small")] + [text(LOG)] * 10})[
+        "content"
+    ]
+    assert len(content) == 22 and content[10:12] == [image(9000), text("small")]
+
+
+def test_the_marker_for_many_blocks_counts_all_that_is_missing(core):
+    blocks = [text(LOG)] * 40
+    result = core.cut({"content": blocks})
+    assert FULL_MARKER.search(compact(result))[1] == human(len(compact(blocks)) - shown(result))
+
+
+@pytest.mark.parametrize(
+    "block", [text(noise(40_000)), {**text("word " * 40), "_meta": {"pad": "x " * 4500}}], ids=["base64", "meta"]
+)
+def test_blocks_that_show_little_add_up_to_few_files_and_bytes(core, block):
+    output = core.post(reply({"content": [block] * 600}))
+    assert len(output) < 1024**2 and b"of 600 blocks" in output and len(core.stored()) < 70
+
+
+def test_a_record_keeps_a_cursor_between_large_fields_at_a_small_cap(core):
+    record = {**{f"a{n}": LOG[:5000] for n in range(10)}, "cursor": "abc", **{f"b{n}": LOG[:5000] for n in range(10)}}
+    result = {"content": [text(compact(record))], "structuredContent": record}
+    cut = core.cut(result, _meta={"mcpcap/max_tool_result_bytes": 4096})["structuredContent"]
+    assert list(cut)[1:] == list(record) and cut["cursor"] == "abc"
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"error": LOG},
+        {"result": {"toolResult": LOG}},
+        {"result": {"content": LOG}},
+        {"method": None, "result": {"content": [text(LOG)]}},
+    ],
+    ids=["error", "toolResult", "content", "method"],
+)
+def test_irregular_replies_are_capped_too(core, members):
+    output = core.post(compact({"jsonrpc": "2.0", "id": 1, **members}).encode())
+    assert len(output) < 1.1 * CAP and b"truncated (returned" in output
+
+
+def test_a_null_error_is_no_error(make_core):
+    body = compact({"jsonrpc": "2.0", "id": 1, "error": None, "result": {"content": [text(LOG[:20_000])]}}).encode()
+    assert make_core("defaults: {max_error_bytes: 10000}").post(body) == body
+
+
 def test_media_is_outside_the_budget(core):
     body = reply({"content": [text("a screenshot"), image(3_000_000)]})
     assert core.post(body) == body
@@ -231,6 +297,10 @@ def test_base64_in_rows_becomes_notes(cut_json):
     cut = cut_json({"rows": [{"id": n, "thumbnail": noise(5000)} for n in range(100)]}, least=0)
     assert [row["id"] for row in cut["rows"]] == list(range(100))
     assert all("truncated by mcpcap: base64" in row["thumbnail"] for row in cut["rows"])
+    many = cut_json({"rows": [{"thumbnail": noise(4100)}] * 2000}, least=0.6)["rows"]
+    assert all(": base64" in row["thumbnail"] for row in many if isinstance(row, dict))
+    [gap] = [row for row in many if isinstance(row, str)]
+    assert gap.startswith(f"[... {human((2001 - len(many)) * 4120)[:-3]}")
 
 
 @pytest.mark.parametrize("unit", ["0123456789abcdef", "DEADbeef01", "ACGT", "x"])
@@ -249,8 +319,9 @@ def test_a_ui_page_is_untouched(core, order):
 def test_links_count_and_an_oversized_one_becomes_a_note(core):
     link = {"type": "resource_link", "uri": "file:///a", "name": "a"}
     assert shown(core.cut({"content": [link] * 5000})) <= CAP
-    [note] = core.cut({"content": [{**link, "description": LOG}]})["content"]
-    assert json.loads(core.original(HANDLE.search(note["text"])[0]))["description"] == LOG
+    for huge in ({**link, "description": LOG}, {**link, "uri": "data:," + "a" * 3_000_000}):
+        [note] = core.cut({"content": [huge]})["content"]
+        assert json.loads(core.original(HANDLE.search(note["text"])[0])) == huge
 
 
 def test_the_servers_own_fields_stay(core):

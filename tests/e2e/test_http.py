@@ -287,3 +287,14 @@ def test_a_request_over_16_mb_needs_no_length_and_no_mcp_header(client, server, 
     response = client.post(url, content=iter([body]) if chunked else body, headers={"content-type": "application/json"})
 
     assert_cut_log(result_of(response.content))
+
+
+def test_a_call_under_any_content_type_is_still_a_call(client, server):
+    url = server.route(lambda exchange: exchange.respond(text_reply()))
+    assert_cut_log(result_of(client.post(url, content=compact(call()), headers={"content-type": "text/plain"}).content))
+
+
+@pytest.mark.parametrize("body", [b'{"a":1}\n{"a":2}', b"retry: 5\nid: 4\n", b"data: a\n\ndata: [DONE]"])
+def test_a_stream_that_is_not_mcp_arrives_whole_however_it_ends(client, server, body):
+    url = server.route(lambda exchange: exchange.respond(body, content_type="text/event-stream"))
+    assert client.get(url, headers={"accept": "text/event-stream"}).content == body

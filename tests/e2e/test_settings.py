@@ -197,3 +197,10 @@ def test_a_bad_rules_file_stops_the_start_up(tmp_path):
     assert ended.returncode != 0
     assert f"{proxy.rules_file}:3" in output and "max_tool_result_byte" in output
     assert "Traceback" not in output
+
+
+def test_a_tool_that_is_off_stays_off_as_a_task(connect):
+    link, start = connect("small"), call("read_file")
+    start["params"]["task"] = {"ttl": 60000}
+    link.ask(start, reply({"task": {"taskId": "whole", "status": "working"}}))
+    assert link.ask(request("tasks/result", {"taskId": "whole"}, id=2), text_reply(id=2)) == text_reply(id=2)

@@ -42,6 +42,13 @@ def test_it_ends_with_the_server_although_its_stdin_is_open(tmp_path):
         assert b"Traceback" not in process.stderr.read()
 
 
+def test_it_ends_with_the_server_although_a_helper_of_that_holds_the_pipe(tmp_path):
+    program = "import subprocess; subprocess.Popen(['cat'], stderr=subprocess.DEVNULL); print('last'); exit(3)"
+    with wrapped(tmp_path, program) as process:
+        assert process.wait() == 3
+        assert process.stdout.read() == b"last\n"
+
+
 def test_lines_pass_byte_for_byte_in_both_directions(tmp_path):
     lines = b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\r\n\nnot JSON \xff\n{"no": "line end"}'
     with wrapped(tmp_path, "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read())") as process:

@@ -72,7 +72,9 @@ def test_kill_in_mid_write_spares_the_other_users_of_the_store(rig, tmp_path):
         waiting.send("fetch", shape="log", size=4 * MB, halfway="wait")
         (live,) = wait_until(lambda: drafts(survivor.store), "the survivor's draft")
         doomed.send("fetch", shape="log", size=4 * MB, halfway="wait")
-        wait_until(lambda: drafted_bytes(victim.store) > 3 * MB, "the victim's draft")
+        wait_until(
+            lambda: len(drafts(victim.store)) == 2 and drafted_bytes(victim.store) > 2 * MB, "the victim's draft"
+        )
 
         victim.kill()
 

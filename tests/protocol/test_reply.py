@@ -14,6 +14,7 @@ servers:
       whole: {max_tool_result_bytes: off}
       tight: {max_tool_result_bytes: 2000, retrieval: off}
       trial: {dry_run: true}
+      plain: {notable_lines: false, head_ratio: 0.1}
 """
 
 
@@ -41,6 +42,23 @@ def test_each_reply_gets_the_settings_of_its_own_call(core, write):
         assert shared(core, write(BIG, id)) == write(BIG, id)
     assert 0.9 * CAP < shown(json.loads(shared(core, write(BIG, 2)))["result"]) <= CAP
     assert not core.conversation.pending
+
+
+def test_a_tools_own_style_holds_when_the_id_comes_last(core):
+    core.send(id=1, name="plain")
+    core.send(id=2)
+    log = "compiling a unit\n" * 30_000 + "main.c:1: error: the cause\n" + "compiling a unit\n" * 30_000
+    result = {"content": [text(log)], "structuredContent": [1] * 500_000}
+    plain, usual = (json.loads(shared(core, id_last(result, id)))["result"] for id in (1, 2))
+    assert "the cause" in usual["content"][0]["text"] and "the cause" not in plain["content"][0]["text"]
+    gap = next(at for at, item in enumerate(plain["structuredContent"]) if item != 1)
+    assert gap / len(plain["structuredContent"]) == pytest.approx(0.1, abs=0.01)
+
+
+def test_an_id_is_found_among_null_members(core):
+    core.send("tools/list")
+    message = compact({"result": {"tools": []}, "id": 1, "error": None}).encode()
+    assert len(json.loads(shared(core, message))["result"]["tools"]) == 1
 
 
 def test_an_unknown_id_is_capped_only_in_the_shape_of_a_tool_result(core):

@@ -13,7 +13,7 @@ DATA = b"line of a log\n" * 200_000
 @pytest.mark.parametrize(
     ("name", "encoded"),
     [
-        ("GZIP", gzip.compress(DATA)),
+        ("GZIP", gzip.compress(DATA) + bytes(9)),
         ("x-gzip", gzip.compress(DATA[:99]) + gzip.compress(DATA[99:])),
         ("deflate", zlib.compress(DATA)),
         ("deflate", zlib.compress(DATA, wbits=-15)),

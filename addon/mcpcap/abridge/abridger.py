@@ -8,16 +8,16 @@ from functools import partial
 
 from mcpcap.abridge.block import Context
 from mcpcap.abridge.budget import level, share_out, squeeze
-from mcpcap.abridge.content import MAX_WIRE, Content
+from mcpcap.abridge.content import LARGEST_SHRUNK_CAP, MAX_WIRE, Content
 from mcpcap.abridge.marker import Advice, mention
 from mcpcap.abridge.originals import NewDraft, Originals
 from mcpcap.abridge.parts import JsonPart, Part, TextPart, Voice, Written
 from mcpcap.abridge.scan import Scan
 from mcpcap.abridge.skeleton import Unreadable
 from mcpcap.abridge.source import BlockFeed, Source
-from mcpcap.abridge.template import MAX_FOR_HOST, MAX_OUTSIDE, Allowance, Fields, Path, Template
+from mcpcap.abridge.template import MAX_FOR_HOST, MAX_OUTSIDE, Fields, Path, Template
 from mcpcap.abridge.tokens import unquote
-from mcpcap.rules.settings import Settings
+from mcpcap.rules.settings import MIN_CAP, Settings
 
 # A tool's outcome answers the call itself, or lies inside the state of a task.
 _HOLDERS: tuple[Path, ...] = ((), (b"result",), (b"params",))
@@ -39,19 +39,16 @@ class Cut:
 class Abridger:
     """Methods raise Unreadable if the message can't be cut."""
 
-    def __init__(self, widest: Settings, new_draft: NewDraft | None, plain: bool = False) -> None:
-        """`widest` is at least as generous as the settings it will be cut by. A `plain` body is only text."""
-        assert widest.max_tool_result_bytes is not None
-        self._room = widest.max_tool_result_bytes
+    def __init__(self, possible: list[Settings], new_draft: NewDraft, plain: bool = False) -> None:
+        """It keeps enough to be cut by any of the `possible` settings. A `plain` body is only text."""
+        self._room = max(settings.max_tool_result_bytes or 0 for settings in possible)
         self._plain = plain
         self._size = 0
-        self._context = Context(
-            Scan(self._room, widest.head_ratio, widest.notable_lines),
-            Originals(new_draft),
-            Allowance(),
-            _media_limit(widest),
-        )
-        self.template: Template[Part] = Template(self._context.allowance)
+        ratios = [settings.head_ratio for settings in possible]
+        scan = Scan(self._room, max(ratios), 1 - min(ratios), any(settings.notable_lines for settings in possible))
+        originals = Originals(new_draft if any(map(_stores, possible)) else None)
+        self._context = Context(scan, originals, max(map(_media_limit, possible)))
+        self.template: Template[Part] = Template()
         self._feed = BlockFeed(self._read_plain if plain else self._read_message)
 
     def feed(self, data: bytes) -> None:
@@ -82,14 +79,19 @@ class Abridger:
 
     def _fields(self) -> Fields[Part]:
         outcome: Fields[Part] = {
-            (b"result", b"content"): (b"[", self._read_content),
+            (b"result", b"content"): (b"", self._read_content),
             (b"result", b"structuredContent"): (b"", partial(self._read_part, JsonPart)),
+            # Neither of these two is valid today, but servers that predate the specification send them.
+            (b"result", b"toolResult"): (b"", partial(self._read_part, JsonPart)),
+            (b"error",): (b'"', partial(self._read_part, TextPart)),
             (b"error", b"message"): (b'"', partial(self._read_part, TextPart)),
             (b"error", b"data"): (b"", partial(self._read_part, JsonPart)),
         }
         return {(*holder, *path): field for holder in _HOLDERS for path, field in outcome.items()}
 
     async def _read_content(self, source: Source) -> Part:
+        if await source.peek() != b"[":
+            return await self._read_part(JsonPart, source)
         return await Content(self._next_room(), self._context).read(source)
 
     async def _read_part(self, kind: type[TextPart | JsonPart], source: Source) -> Part:
@@ -109,7 +111,8 @@ class Abridger:
     def _cap(self, settings: Settings) -> int:
         assert settings.max_tool_result_bytes is not None
         failed = self._plain or any(
-            (*holder, b"error") in self.template.keys or self.template.value(*holder, b"result", b"isError") == b"true"
+            ((*holder, b"error") in self.template.keys and self.template.value(*holder, b"error") != b"null")
+            or self.template.value(*holder, b"result", b"isError") == b"true"
             for holder in _HOLDERS
         )
         return settings.lowest_cap if failed else settings.max_tool_result_bytes
@@ -124,27 +127,26 @@ class Abridger:
 
     def cut(self, settings: Settings, advice: Advice) -> Cut:
         originals, parts, cap = self._context.originals, self.template.parts, self._cap(settings)
-        if settings.retrieval == "off" or settings.dry_run:
+        if not _stores(settings):
             originals.new_draft = None
         for part in parts.values():
             if isinstance(part, Content):
-                part.limit_media(_media_limit(settings))
+                part.prepare(_media_limit(settings))
         over_cap = sum(part.shown for part in parts.values()) > cap
         budget = min(settings.cut_to or cap, cap) if over_cap else cap
 
         def write(ask: int) -> list[Written]:
             return squeeze(partial(self._write, settings, advice), ask, _cost, ask)
 
-        wire = MAX_WIRE - _WIRE_MARGIN - len(self.template)
-        fixed = self._context.allowance.outside + self._context.allowance.for_host
-        may_shrink = cap <= MAX_WIRE // 2 and fixed < MAX_WIRE - 2 * _WIRE_MARGIN
-        written = squeeze(write, budget, _wire_size, wire) if may_shrink else write(budget)
+        written, wire = write(budget), MAX_WIRE - _WIRE_MARGIN - len(self.template)
+        if cap <= LARGEST_SHRUNK_CAP and _wire_size(written) > wire > _wire_size(write(MIN_CAP)):
+            written = squeeze(write, budget, _wire_size, wire)
         if _cost(written) > cap:
             raise Unreadable(f"even its markers don't fit in {cap:,} bytes")
 
         before = sum(part.size for part in parts.values())
         meta = {"original_bytes": before, "handles": [kept.handle for kept in originals.kept]}
-        if results := [path[:-1] for path in parts if path[-2:-1] == (b"result",)]:
+        if results := [path[:-1] for path in parts if path[-2:-1] == (b"result",) and path[-1] != b"error"]:
             self.template.add_meta(results[0], json.dumps({_META_KEY: meta}, separators=(",", ":"))[1:-1].encode())
         jsons = {path: each.json for path, each in zip(parts, written, strict=True)}
         message = unquote(jsons[()]) if self._plain else self.template.fill(jsons)
@@ -158,11 +160,15 @@ class Abridger:
         written: dict[int, Written] = {}
 
         def write(index: int, share: int) -> int:
-            written[index] = parts[index].write(share, Voice(settings.head_ratio, advice))
+            written[index] = parts[index].write(share, Voice(settings, advice))
             return written[index].cost
 
         share_out(list(map(len, parts)), budget, write)
         return [written[index] for index in range(len(parts))]
+
+
+def _stores(settings: Settings) -> bool:
+    return settings.retrieval != "off" and not settings.dry_run
 
 
 def _media_limit(settings: Settings) -> float:

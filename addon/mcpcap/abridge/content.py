@@ -11,9 +11,15 @@ from mcpcap.abridge.marker import Gap, counted
 from mcpcap.abridge.originals import Original
 from mcpcap.abridge.parts import Part, Voice, Written
 from mcpcap.abridge.source import Source
+from mcpcap.abridge.template import MAX_OUTSIDE
 
 # The official Python client refuses a larger SSE event.
 MAX_WIRE = 1024**2
+# At larger caps a result isn't shrunk to stay below that.
+LARGEST_SHRUNK_CAP = MAX_WIRE // 2
+# Up to this many blocks are all shown, each with room for more than its marks.
+_FEW_BLOCKS = 32
+_LEAST_BLOCK = 400
 # Each note has an original, and so an open file: this many of them fill a budget.
 _MOST_NOTES = 64
 _NOTE_ROOM = 200
@@ -27,10 +33,10 @@ class Content(Ends[Block], Part):
     """The array as it was written, which is kept if blocks have to be left out."""
 
     def __init__(self, room: int, context: Context) -> None:
-        super().__init__(room, context.scan)
+        super().__init__(room, context.scan, few=min(_FEW_BLOCKS, room // _LEAST_BLOCK))
         self._context = context
         self._copying = ExitStack()
-        self._cut_one = False
+        self._overhead = self.shown = 0
 
     def __len__(self) -> int:
         return sum(map(len, self.head + self.tail)) if self.joined else max(self.size, self.room)
@@ -42,7 +48,6 @@ class Content(Ends[Block], Part):
             self._copy(source, b"[")
             await self.gather(items)
         blocks = self.head + self.tail
-        self.shown = sum(block.shown for block in blocks)
         self.media = sum(block.media for block in blocks)
         self.size = self.shown + self.media if self.joined else source.offset - start
         return self
@@ -53,56 +58,74 @@ class Content(Ends[Block], Part):
         self._copying.enter_context(source.tap(self._original.write))
 
     def small_items(self, run: list[bytes]) -> list[Block]:
-        return [self._admit(block) for block in small_blocks(run)]
+        return [self._count(block) for block in small_blocks(run)]
 
     async def large_item(self, source: Source) -> Block:
-        room = self.next_room(keep_whole=not self._cut_one)
+        room = self.next_room()
         # One large block is by far the commonest result, and must not be written to disk twice.
         if not self.head:
             self._copying.close()
         block = await read_block(source, room, self._context)
         if not self.head:
             self._copy(source, _FIRST_BLOCK)
-        self._cut_one = block.shown > room
-        return self._admit(block)
+        return self._count(block)
 
     def release(self, items: list[Block]) -> None:
         for block in items:
             block.discard()
 
-    def _admit(self, block: Block) -> Block:
-        context = self._context
-        if block.refused or block.media > context.media_left:
-            block.refused, block.want = True, max(_NOTE_ROOM, self.room // _MOST_NOTES)
-            self.scan.lost |= block.media > 0
+    def least(self, item: Block) -> int:
+        return min(len(item), _LEAST_BLOCK)
+
+    def head_is_full(self) -> bool:
+        return self._overhead > max(MAX_OUTSIDE, 8 * self.room) or (self.scan.lost and super().head_is_full())
+
+    def _count(self, block: Block) -> Block:
+        self.shown += block.shown
+        self._overhead += block.overhead
+        self._admit(block)
+        if self.shown > self.room or (block.refused and block.media):
+            self.scan.lost = True
+        return self._weigh(block) if self.scan.lost else block
+
+    def _admit(self, block: Block) -> None:
+        if block.refused or block.media > self._context.media_left:
+            block.refused, block.want = True, _NOTE_ROOM
         else:
-            context.media_left -= block.media
-        # So that blocks which show next to nothing can't add up to more than fits on the wire.
-        block.want = max(block.want, min(block.overhead, _NOTE_ROOM * 20) * min(self.room, MAX_WIRE) // MAX_WIRE)
+            self._context.media_left -= block.media
+
+    def _weigh(self, block: Block) -> Block:
+        """In a result that is cut, blocks that show next to nothing must not add up to too many files or bytes."""
+        if block.refused or block.want < block.shown:
+            block.want = max(block.want, _NOTE_ROOM if block.refused else _LEAST_BLOCK, self.room // _MOST_NOTES)
+        if self.scan.cap <= LARGEST_SHRUNK_CAP:
+            block.want = max(block.want, block.overhead * self.room // MAX_WIRE)
         return block
 
-    def limit_media(self, allowance: float) -> None:
-        """Apply the allowance of the call, which may be lower than the one that the scan had to assume."""
-        self._context.media_left = allowance
+    def prepare(self, media_allowance: float) -> None:
+        """For a cut, under the call's own allowance, which may be lower than the one that the scan had to assume."""
+        self._context.media_left = media_allowance
         for block in self.head + self.tail:
             self._admit(block)
+            self._weigh(block)
 
     def write(self, share: int, voice: Voice) -> Written:
-        first, last = self.choose(share, voice.head_ratio)
-        gap: list[Written] = []
-        if (most := len(first) + len(last)) < self.count:
+        first, last = self.choose(share, voice.settings.head_ratio)
+        if (most := len(first) + len(last)) == self.count:
+            written = self._write_blocks(first + last, share, voice)
+        else:
             lead = voice.lead(self._original, share)
-            longest = Gap(0, "blocks", counted(most, self.count, "blocks"), "", most, self.count)
-            fewer = self.choose(share - len(lead(1023, longest)), voice.head_ratio)
+
+            def gap(amount: int, before: int, shown: int) -> Written:
+                returned, missing = counted(shown, self.count, "blocks"), self.count - shown
+                return text_block(lead(amount, Gap(amount, "blocks", returned, "", before, missing, self.count)))
+
+            share -= gap(1023, most, most).cost + len(f"{self.count}")
+            fewer = self.choose(share, voice.settings.head_ratio)
             first, last = fewer if sum(map(len, fewer)) <= most else (first, last)
-            shown = first + last
-            missing = self.count - len(shown)
-            amount = max(self.size - sum(block.shown + block.media for block in shown), 0)
-            returned = counted(len(shown), self.count, "blocks")
-            gap = [text_block(lead(amount, Gap(amount, "blocks", returned, "", len(first), missing, self.count)))]
-            share -= gap[0].cost
-        written = self._write_blocks(first + last, share, voice)
-        written[len(first) : len(first)] = gap
+            written = self._write_blocks(first + last, share, voice)
+            amount = max(self.size - sum(each.cost + each.media for each in written), 0)
+            written.insert(len(first), gap(amount, len(first), len(written)))
         jsons, costs, media = zip(*written, strict=True) if written else ((), (), ())
         return Written(b"[" + b",".join(jsons) + b"]", sum(costs), sum(media))
 

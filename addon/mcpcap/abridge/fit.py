@@ -4,10 +4,22 @@ from collections.abc import Callable
 from itertools import chain
 
 from mcpcap.abridge.budget import level, share_out, squeeze
-from mcpcap.abridge.marker import BASE64_NOTE, KEY, Gap, Unit, counted, mark
+from mcpcap.abridge.marker import BASE64_NOTE, KEY, SHORTEST_CUT, Gap, Unit, counted, mark
 from mcpcap.abridge.scan import Scan
-from mcpcap.abridge.sketch import LEAST_ROOM, Container, Member, Omitted, Text, Value, as_member, reopen, weight
+from mcpcap.abridge.sketch import (
+    LEAST_ROOM,
+    Container,
+    Member,
+    Omitted,
+    Text,
+    Value,
+    as_member,
+    original_size,
+    reopen,
+    weight,
+)
 from mcpcap.abridge.tokens import quote, unquote
+from mcpcap.rules.settings import Settings
 from mcpcap.sizes import human
 
 type Lead = Callable[[int, Gap], bytes]
@@ -15,16 +27,14 @@ type Lead = Callable[[int, Gap], bytes]
 
 # Stands where the root's mark goes until the rest is written. Compact JSON never holds it.
 _ROOT = b"\0"
-# A value no longer than this stays: its mark would save nothing.
-_SHORTEST_CUT = len(mark(1023)) + 2
 _GAP_ROOM = 100
 
 
 class Fitter:
     """Writes out one part."""
 
-    def __init__(self, head_ratio: float) -> None:
-        self._head_ratio = head_ratio
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._gaps: dict[str, Gap] = {}
 
     def text(self, text: Text, budget: int, path: str = "", lead: Lead | None = None) -> bytes:
@@ -34,21 +44,20 @@ class Fitter:
             if lead:
                 return self.root(text.json, text.size, budget, lead)
             return self._container(text.json, budget, path)
-        room = budget if lead else budget - _SHORTEST_CUT - 4
-        excerpt = sketch.cut(max(0, min(room, text.room)), self._head_ratio)
+        room = budget if lead or text.sketched <= budget else budget - SHORTEST_CUT
+        excerpt = sketch.cut(max(0, min(room, text.room)), self._settings.head_ratio, self._settings.notable_lines)
         head, middle, tail = excerpt.head, excerpt.middle, excerpt.tail
         noted = text.sketched != text.size
-        notes = sum(map(len, BASE64_NOTE.findall(head + middle + tail))) if noted else 0
+        amount = text.size - excerpt.shown + (sum(map(len, BASE64_NOTE.findall(head + middle + tail))) if noted else 0)
         if excerpt.shown == text.sketched:
-            gap = Gap(text.size - excerpt.shown + notes, "other", "all but the base64", path)
+            gap = Gap(amount, "base64", "all but the base64", path)
         else:
             ends = f"first {human(len(head))}" + f" + {human(len(middle))} of notable lines" * bool(middle)
-            ends += f" + last {human(len(tail))}" * bool(tail) + _TIDIED * excerpt.tidied
-            gap = Gap(text.size - excerpt.shown + notes, "text", ends, path)
-        if not lead and gap.unit == "other" and not noted:
-            return head
-        self._gaps[path] = gap
-        if not lead and gap.unit == "other":
+            ends += f" + last {human(len(tail))}" * bool(tail)
+            gap = Gap(amount, "text", ends, path, remark=_TIDIED * excerpt.tidied)
+        if amount:
+            self._gaps[path] = gap
+        if not lead and gap.unit == "base64":
             return head
         words = lead(gap.amount, gap) if lead else mark(gap.amount)
         if not (middle or b"\n" in head or b"\n" in tail):
@@ -60,7 +69,8 @@ class Fitter:
         if lead:
             return quote(self.text(text, budget * 24 // 25, path, lead))
         # The first try leaves room for the escapes that most text needs.
-        return squeeze(lambda ask: quote(self.text(text, ask, path)), budget * 24 // 25, len, budget)
+        ask = budget if len(text) <= budget else budget * 24 // 25
+        return squeeze(lambda ask: quote(self.text(text, ask, path)), ask, len, budget)
 
     def root(self, container: Container, size: int, budget: int, lead: Lead) -> bytes:
         """The cut container with its lead, whose own length comes on top of the budget. `size` is the original's."""
@@ -72,12 +82,12 @@ class Fitter:
 
     def _value(self, value: Value, budget: int, path: str, scan: Scan) -> bytes:
         if isinstance(value, bytes):
-            if len(value) <= max(budget, _SHORTEST_CUT):
+            if len(value) <= max(budget, SHORTEST_CUT):
                 return value
             value = reopen(value, budget, scan)
         if isinstance(value, Omitted) or budget < min(LEAST_ROOM, len(value)):
-            self._gaps[path] = Gap(len(value), "other", "none", path)
-            return quote(mark(len(value)))
+            self._gaps[path] = gap = Gap(original_size([value]), "other", "a mark in place", path)
+            return quote(mark(gap.amount))
         if isinstance(value, Text):
             return self.string(value, budget, path)
         assert isinstance(value, Container)
@@ -87,20 +97,20 @@ class Fitter:
         if not container.is_object:
             return self._value(item, budget, f"{path}/{index}", container.scan)
         member: Member = as_member(item)
-        key = Fitter(self._head_ratio)._value(member.key, max(budget // 2, LEAST_ROOM), "", container.scan)
+        key = Fitter(self._settings)._value(member.key, max(budget // 2, LEAST_ROOM), "", container.scan)
         segment = unquote(key).decode().replace("~", "~0").replace("/", "~1")
         return key + b":" + self._value(member.value, budget - len(key) - 1, f"{path}/{segment}", container.scan)
 
     def _container(self, container: Container, budget: int, path: str, root: bool = False) -> bytes:
         budget -= len(container.brackets)
-        first, last = container.choose(budget, self._head_ratio)
+        first, last = container.choose(budget, self._settings.head_ratio)
         if len(first) + len(last) < container.count and not root:
             budget -= _GAP_ROOM
-            first, last = container.choose(budget, self._head_ratio)
+            first, last = container.choose(budget, self._settings.head_ratio)
         items, missing = first + last, container.count - len(first) - len(last)
 
         # Only the items that need a cut cost a call each: the rest may be tens of thousands.
-        budget -= len(items)
+        budget -= max(len(items) - 1, 0)
         share = level(map(len, items), budget)
         written = [item if isinstance(item, bytes) and len(item) <= share else b"" for item in items]
         large = [at for at, item in enumerate(written) if not item]
@@ -123,7 +133,7 @@ class Fitter:
         middle = [_ROOT] if root else []
         if missing:
             unit: Unit = "keys" if container.is_object else "items"
-            amount = max(len(container) - sum(map(len, items)) - len(items) - 1, missing)
+            amount = max(container.original - original_size(items) - len(items) - 1, missing)
             returned = counted(len(items), container.count, unit)
             self._gaps[path] = Gap(amount, unit, returned, path, len(before), missing, container.count)
             middle = middle or [_labelled(quote(mark(amount, f"{returned} shown")), container)]

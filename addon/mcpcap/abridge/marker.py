@@ -16,7 +16,7 @@ BASE64_NOTE = re.compile(rb"\[\.\.\. [0-9.]+ [KMGT]?B truncated by mcpcap: base6
 # A path is the server's text. A longer one would crowd out the data.
 _LONGEST_PATH = 160
 
-type Unit = Literal["text", "items", "keys", "blocks", "other"]
+type Unit = Literal["text", "items", "keys", "blocks", "base64", "other"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,7 @@ class Gap:
     first_missing: int = 0
     missing: int = 0
     total: int = 0
+    remark: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,10 @@ def mark(amount: int, detail: str = "") -> bytes:
     return f"[... {human(amount)} truncated by mcpcap{detail and ': '}{detail} ...]".encode()
 
 
+# A JSON value no longer than this stays: its mark would save nothing.
+SHORTEST_CUT = len(b'"[... 1023.9 KB truncated by mcpcap ...]"')
+
+
 def base64_note(amount: int, handle: str | None) -> bytes:
     return mark(amount, "base64" + mention(handle))
 
@@ -73,17 +78,17 @@ def counted(shown: int, total: int, unit: Unit) -> str:
 
 def pointing_mark(amount: int, gap: Gap, kept: Kept | None, advice: Advice) -> bytes:
     """The short form for a part with an original of its own, in a copy that has the full marker elsewhere."""
-    where = "" if kept is None else mention(kept.handle) if advice.reader else f", file {kept.file}"
-    return mark(amount, f"returned {gap.returned}{where}")
+    where = "" if kept is None else mention(kept.handle) if advice.reader else f", file '{kept.file}'"
+    return mark(amount, f"returned {gap.returned}{gap.remark}{where}")
 
 
 def marker(amount: int, gap: Gap, kept: Kept | None, advice: Advice, share: int) -> bytes:
     """The full form. `gap` is the part's largest. Where the part's share is tiny, only the essentials are said."""
     path = gap.path if len(gap.path.encode()) <= _LONGEST_PATH else None
     place = f" of {json.dumps(path, ensure_ascii=False)[1:-1]}" if path else ""
-    opening = f"[... {human(amount)} truncated (returned {gap.returned}{place})."
+    opening = f"[... {human(amount)} truncated (returned {gap.returned}{place}{gap.remark})."
     closing = "Partial copy made by mcpcap: do not write it back. ...]"
-    narrow = advice.hint or (_NARROW[gap.unit] if advice.can_narrow else "")
+    narrow = advice.hint or (_NARROW.get(gap.unit, "") if advice.can_narrow else "")
     cursor = f"A cursor continues after all {gap.total:,}, not after those shown." if gap.unit == "items" else ""
     for optional in ((cursor, narrow), (narrow,), ()):
         retrieve = _retrieval(gap, path, kept, advice, also=bool(optional and narrow))
@@ -98,7 +103,6 @@ _NARROW: dict[Unit, str] = {
     "items": "Ask for less: a filter, a smaller page or fewer fields.",
     "keys": "Ask for less: a filter or fewer fields.",
     "blocks": "Ask for less: a filter or a smaller page.",
-    "other": "",
 }
 
 
@@ -106,7 +110,7 @@ def _retrieval(gap: Gap, path: str | None, kept: Kept | None, advice: Advice, al
     if kept is None:
         return ""
     if advice.reader is None:
-        return f"The whole original is in the file {kept.file}"
+        return f"The whole original is in the file '{kept.file}'."
     arguments = {"handle": kept.handle}
     if gap.missing and path is not None:
         arguments["path"] = f"{path}/{gap.first_missing}-{gap.first_missing + gap.missing - 1}"
@@ -114,6 +118,8 @@ def _retrieval(gap: Gap, path: str | None, kept: Kept | None, advice: Advice, al
         arguments["path"] = path
     if gap.unit == "text":
         arguments["pattern"] = "error"
+    call = f"{advice.reader} {json.dumps(arguments, ensure_ascii=False, separators=(',', ':'))}"
+    if gap.unit == "base64":
+        return f"It is kept, should you need its bytes: {call}"
     action = f"{'or ' * also}{'search' if gap.unit == 'text' else 'read'}".capitalize()
-    call = json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
-    return f"{action} the rest without running it again: {advice.reader} {call}"
+    return f"{action} the rest without running it again: {call}"

@@ -15,6 +15,7 @@ class Draft(Protocol):
     @property
     def path(self) -> PurePath: ...
     def write(self, data: bytes) -> None: ...
+    def flush(self) -> None: ...
     def keep(self) -> bool: ...
     def discard(self) -> None: ...
 
@@ -52,6 +53,11 @@ class Original:
         self._pieces.append(data)
         if self.overflowed:
             self._flush()
+
+    def end(self) -> None:
+        """No more will come, though it may be long before it is kept."""
+        if self._draft and self.overflowed:
+            self._draft.flush()
 
     @property
     def overflowed(self) -> bool:

@@ -14,6 +14,7 @@ from mcpcap.abridge.scan import Scan
 from mcpcap.abridge.sketch import Container, Text, Value, read_value, reopen
 from mcpcap.abridge.source import Source
 from mcpcap.abridge.tokens import quote
+from mcpcap.rules.settings import Settings
 
 
 class Written(NamedTuple):
@@ -27,7 +28,7 @@ class Written(NamedTuple):
 class Voice:
     """Words the marks of one copy of the data: the full marker once, and short marks after that."""
 
-    head_ratio: float
+    settings: Settings
     advice: Advice
     has_spoken: bool = False
 
@@ -70,6 +71,7 @@ class TextPart(Part):
 
     def close(self) -> None:
         self._text.close()
+        self.original.end()
         self.size = self.shown = self._text.size
 
     async def read(self, source: Source) -> Self:
@@ -79,7 +81,7 @@ class TextPart(Part):
 
     def write(self, share: int, voice: Voice) -> Written:
         text = self._text
-        if text.whole is not None and text.is_plain and text.size <= share:
+        if text.whole is not None and text.size <= share:
             return Written(quote(text.whole), text.size)
         text.open()
         lead = voice.lead(self.original, share)
@@ -136,4 +138,4 @@ _JSON_GAP = Gap(
 
 def _fit(write: Callable[[Fitter, int], bytes], is_json: bool, lead: Lead, share: int, voice: Voice) -> bytes:
     reserved = len(quote(lead(1023, _JSON_GAP if is_json else _TEXT_GAP)))
-    return squeeze(lambda ask: write(Fitter(voice.head_ratio), ask), share - reserved, len, share)
+    return squeeze(lambda ask: write(Fitter(voice.settings), ask), share - reserved, len, share)

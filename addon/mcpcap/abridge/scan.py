@@ -7,7 +7,9 @@ from dataclasses import dataclass
 @dataclass(slots=True)
 class Scan:
     cap: int
-    head_ratio: float
+    head_part: float
+    tail_part: float
+    """Of a budget. They add up to more than 1 while it isn't known which `head_ratio` applies."""
     notable_lines: bool
     json_in_strings: bool = True
     """Whether a long string may be cut as JSON. That goes one level deep."""
@@ -23,4 +25,4 @@ class Scan:
     @property
     def least_cut(self) -> int:
         """The smallest share worth cutting an item of a list to. Less would show mostly marks, at many more steps."""
-        return max(self.cap // 32, 400)
+        return max(self.cap // 32, min(self.cap // 8, 4096), 400)

@@ -3,13 +3,14 @@
 A value that is held whole is just its compact bytes. `len` of any sketch is what showing all of it would cost.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from mcpcap.abridge.base64_runs import Base64Filter, may_hold_base64
 from mcpcap.abridge.budget import cut_demand, largest_whole, level
 from mcpcap.abridge.ends import Ends
 from mcpcap.abridge.items import SMALL, Items, skip_value
-from mcpcap.abridge.marker import base64_note
+from mcpcap.abridge.marker import SHORTEST_CUT, base64_note
 from mcpcap.abridge.scan import Scan
 from mcpcap.abridge.skeleton import Unreadable
 from mcpcap.abridge.source import Feed, Source, at_once
@@ -54,10 +55,12 @@ class Text:
         self.scan = scan
         self.size = 0
         self.whole: bytes | None = None
-        """Set at the close, if it stayed within its room."""
+        """Set at the close, if it stayed within its room and has no base64 to replace."""
         self.sketch: TextSketch | None = None
         self.sketched = 0
         """Bytes that went into the sketch: the size, with notes in place of base64."""
+        self.saved = 0
+        """By notes, as JSON, where it would else have been held whole."""
         self.json: Container | None = None
         self._pieces: list[bytes] = []
         self._json_feed: Feed[Container] | None = None
@@ -66,12 +69,10 @@ class Text:
     def __len__(self) -> int:
         if self.json is not None:
             return len(self.json)
-        return self.size if self.sketch is None else self.sketched
-
-    @property
-    def is_plain(self) -> bool:
-        """Whole, and with no base64 to replace."""
-        return self.whole is not None and not self._base64.replaced
+        if self.sketched not in (0, self.size):
+            # Text with notes may well fit whole, so leave room for its quotes and escapes.
+            return self.sketched + self.sketched // 16 + 2
+        return self.size
 
     def feed(self, piece: bytes) -> None:
         self.size += len(piece)
@@ -89,7 +90,12 @@ class Text:
             return
         self.whole, self._pieces = b"".join(self._pieces), []
         if may_hold_base64(self.whole):
-            self.open()
+            whole, self.whole = self.whole, None
+            self._finish(self._start(whole))
+            if self._base64.replaced:
+                self.saved = max(len(quote(whole)) - len(self), 0)
+            else:
+                self.whole = whole
 
     def open(self) -> TextSketch:
         """Sketch it now, if it was held whole."""
@@ -130,22 +136,22 @@ class Text:
     def _finish(self, sketch: TextSketch) -> None:
         self._sketch(self._base64.end(), sketch)
         if self._json_feed is not None:
-            try:
+            with suppress(Unreadable):
                 self.json = self._json_feed.end()
-                sketch.trim(0)
-            except Unreadable:
-                pass
             self._json_feed = None
+        sketch.trim(self.room if self.json is None else 0)
 
 
 class Container(Ends[Value]):
     """An array, or an object, whose items are its members."""
 
     def __init__(self, brackets: bytes, room: int, scan: Scan) -> None:
-        super().__init__(room, scan)
         self.brackets = brackets
         self.is_object = brackets == b"{}"
+        super().__init__(room, scan, few=min(RECORD_KEYS, room // len('"k":0,')) if self.is_object else 0)
         self.size = 0
+        self.original = 0
+        """Its size with nothing replaced by notes."""
         self.weight = 0
         """About how much memory it holds."""
         self._cut_one = False
@@ -167,7 +173,7 @@ class Container(Ends[Value]):
         return key + b":" + value if isinstance(key, bytes) and isinstance(value, bytes) else Member(key, value)
 
     async def _large_value(self, source: Source) -> Value:
-        room = self.next_room(keep_whole=not (self.is_object or self._cut_one))
+        room = self.next_room()
         if self.scan.lost and await source.peek() != b'"':
             # A first item must be given all the room, in case no other follows. In a bushy tree that would have most
             # of the tree sketched, only to be thrown away, so there we count on more to follow.
@@ -180,20 +186,15 @@ class Container(Ends[Value]):
         self._cut_one = not isinstance(value, bytes)
         return value
 
-    def head_is_full(self) -> bool:
-        may_be_record = self.is_object and len(self.head) <= min(RECORD_KEYS, self.room // len('"k":0,'))
-        return super().head_is_full() and not may_be_record
-
-    def choose(self, budget: int, head_ratio: float) -> tuple[list[Value], list[Value]]:
-        if self.is_object and self.joined and self.count <= RECORD_KEYS:
-            members = self.head + self.tail
-            if sum(min(len(member), len(as_member(member).key) + LEAST_ROOM) + 1 for member in members) <= budget:
-                return members, []
-        return super().choose(budget, head_ratio)
+    def least(self, item: Value) -> int:
+        return min(len(item), len(as_member(item).key) + 1 + SHORTEST_CUT) + 1
 
     def trim(self, room: int) -> None:
         """Let go of what can't be shown in `room`."""
-        self.head, self.tail = self.choose(room * 4 // 3, head_ratio=0.75)
+        # One more than would be shown whole, to fill what those leave.
+        first = (self.head + self.tail * self.joined)[: len(self.choose(room, head_ratio=1)[0]) + 1]
+        last = self.choose(room, 1 - self.scan.tail_part)[1]
+        self.head, self.tail = first, last[max(len(first) + len(last) - self.count, 0) :]
         share = max(level(map(len, self.head + self.tail), room), cut_demand(room, self.scan.least_cut))
         spared = max(SMALL, 2 * share, 0 if self.is_object else largest_whole(room))
         for items in (self.head, self.tail):
@@ -231,10 +232,25 @@ def weight(value: Value) -> int:
         case Container():
             return value.weight
         case Text():
-            return min(value.size, 2 * value.room)
+            return min(value.sketched or value.size, 2 * value.room)
         case Member():
             return weight(value.key) + weight(value.value)
     return 0
+
+
+def original_size(values: list[Value]) -> int:
+    return sum(map(len, values)) + _noted(values)
+
+
+def _noted(values: list[Value]) -> int:
+    """How much shorter than their originals the values are, even if all that was sketched is shown."""
+    total = 0
+    for value in () if _all_whole(values) else values:
+        if isinstance(value, Member):
+            total += _noted([value.key, value.value])
+        elif isinstance(value, Text | Container):
+            total += (value.size if isinstance(value, Text) else value.original) - len(value)
+    return total
 
 
 def _all_whole(items: list[Value]) -> bool:
@@ -269,13 +285,8 @@ async def _read_string(source: Source, room: int, scan: Scan) -> Value:
     text = Text(room, scan)
     await source.string(text.feed)
     text.close()
-    if text.whole is None:
-        return text
-    quoted = quote(text.whole)
-    if text.is_plain:
-        return quoted
-    scan.noted += len(quoted) - len(text)
-    return text
+    scan.noted += text.saved
+    return text if text.whole is None else quote(text.whole)
 
 
 async def read_container(source: Source, room: int, scan: Scan) -> Container:
@@ -285,6 +296,7 @@ async def read_container(source: Source, room: int, scan: Scan) -> Container:
     await container.gather(items)
     compact = sum(map(len, container.head + container.tail)) + max(container.count, 1) + 1
     container.size = compact if container.joined else max(compact, source.offset - start)
+    container.original = compact + _noted(container.head + container.tail) if container.joined else container.size
     container.weigh()
     if container.weight > 3 * room + SMALL:
         scan.lost = True

@@ -14,7 +14,7 @@ type Read[P] = Callable[[Source], Awaitable[P]]
 type Fields[P] = Mapping[Path, tuple[bytes, Read[P]]]
 """For each part, the byte that its value must start with, if any, and what reads it."""
 
-# What a message may hold outside the fields that can be cut. `_meta` is among it.
+# What a message, or one of its blocks, may hold outside the fields that can be cut. `_meta` is among it.
 MAX_OUTSIDE = 2 * 1024**2
 # What it may hold besides in fields that only a host reads: `ui://` pages, and the state of a multi-step call.
 MAX_FOR_HOST = 8 * 1024**2
@@ -24,25 +24,12 @@ _MEMBER_COST = 16
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 
 
-class Allowance:
-    def __init__(self) -> None:
-        self.outside = 0
-        self.for_host = 0
-
-    def spend(self, size: int, for_host: bool = False) -> None:
-        self.for_host += size * for_host
-        self.outside += size * (not for_host)
-        if self.outside > MAX_OUTSIDE or self.for_host > MAX_FOR_HOST:
-            limit = human(MAX_FOR_HOST if for_host else MAX_OUTSIDE)
-            raise Unreadable(f"it holds more than {limit} outside its text, media and structuredContent")
-
-
 class Template[P]:
-    def __init__(self, allowance: Allowance) -> None:
+    def __init__(self) -> None:
         self.parts: dict[Path, P] = {}
         self.keys: set[Path] = set()
         """All that were met so far, also those whose value is still arriving."""
-        self._allowance = allowance
+        self._outside = self._for_host = 0
         self._pieces: list[bytes | Path] = []
         self._values: dict[Path, int] = {}
         self._ends: dict[Path, int] = {}
@@ -57,7 +44,7 @@ class Template[P]:
             here, first = (*path, key), await source.peek()
             if len(key) > SMALL:
                 raise Unreadable(f"it has a key of more than {SMALL:,} bytes outside its data")
-            self._allowance.spend(len(key) + _MEMBER_COST)
+            self._spend(len(key) + _MEMBER_COST)
             self._pieces.append(b"," * (items.index > 0) + quote(key) + b":")
             self.keys.add(here)
             if here in self.parts:
@@ -77,7 +64,7 @@ class Template[P]:
         pieces: list[bytes] = []
 
         def take(piece: bytes) -> None:
-            self._allowance.spend(len(piece), for_host)
+            self._spend(len(piece), for_host)
             pieces.append(piece)
 
         with source.tap(take):
@@ -88,6 +75,13 @@ class Template[P]:
         except ValueError:
             raise source.unexpected("a well-formed value to end") from None
         return value.translate(_ONE_LINE)
+
+    def _spend(self, size: int, for_host: bool = False) -> None:
+        self._for_host += size * for_host
+        self._outside += size * (not for_host)
+        if self._outside > MAX_OUTSIDE or self._for_host > MAX_FOR_HOST:
+            limit = human(MAX_FOR_HOST if for_host else MAX_OUTSIDE)
+            raise Unreadable(f"it holds more than {limit} outside its text, media and structuredContent")
 
     def value(self, *path: bytes) -> bytes | None:
         """A value that is not a part, as it was written."""

@@ -55,7 +55,7 @@ class TextSketch:
         self._moved = 0
         self._head = b""
         self._tail: bytes | None = None
-        self._last_cut: tuple[int, float, Excerpt] | None = None
+        self._last_cut: tuple[tuple[int, float, bool], Excerpt] | None = None
 
     def feed(self, block: bytes, search: bool = True) -> None:
         """Adds whole UTF-8 characters. `search` is off while the text may yet turn out to be JSON."""
@@ -77,12 +77,13 @@ class TextSketch:
         if self._notable:
             self._notable.trim(room)
 
-    def cut(self, budget: int, head_ratio: float) -> Excerpt:
+    def cut(self, budget: int, head_ratio: float, notable: bool = True) -> Excerpt:
         if self._fed <= budget:
             return Excerpt(bytes(self._waiting), b"", b"", self._fed, False)
-        if self._last_cut is None or self._last_cut[:2] != (budget, head_ratio):
-            self._last_cut = budget, head_ratio, self._cut(budget, head_ratio)
-        return self._last_cut[2]
+        asked = budget, head_ratio, notable
+        if self._last_cut is None or self._last_cut[0] != asked:
+            self._last_cut = asked, self._cut(*asked)
+        return self._last_cut[1]
 
     @property
     def _keep(self) -> int:
@@ -139,7 +140,7 @@ class TextSketch:
         self._tidied = True
         return tidied
 
-    def _cut(self, budget: int, head_ratio: float) -> Excerpt:
+    def _cut(self, budget: int, head_ratio: float, notable: bool) -> Excerpt:
         self._end()
         if self._moved <= budget:
             return Excerpt(self._head, b"", b"", self._moved, self._tidied)
@@ -148,7 +149,7 @@ class TextSketch:
         if whole_lines and len(head) + len(tail) < budget // 4:
             head, tail = self._ends(budget, head_ratio, whole_lines := False)
         plain = Excerpt(head, b"", tail, len(head) + len(tail), self._tidied)
-        if self._notable and budget >= _LEAST_FOR_PASSAGES and (self._hits or self._is_diff):
+        if notable and self._notable and budget >= _LEAST_FOR_PASSAGES and (self._hits or self._is_diff):
             room = min(budget // 2, int(budget * head_ratio * _OF_HEAD), budget - len(tail))
             return self._with_passages(plain, self._notable, budget, room, whole_lines)
         return plain

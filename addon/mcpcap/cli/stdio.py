@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
@@ -22,6 +22,8 @@ from mcpcap.runtime import TICK_SECONDS, Runtime
 from mcpcap.wire.lines import Lines
 
 READ_BYTES = 256 * 1024
+# Once the server has ended, its output is taken to have ended too after this long without a byte.
+QUIET_SECONDS = 1.0
 PASSED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 
@@ -42,14 +44,10 @@ def serve(runtime: Runtime, name: str | None, command: list[str]) -> int:
     stopped = threading.Event()
     threading.Thread(target=relay.to_server, daemon=True).start()
     threading.Thread(target=_tick, args=(runtime, stopped), daemon=True).start()
-    try:
-        relay.to_client(child.stdout)
-    except BrokenPipeError:
-        child.terminate()
-    finally:
-        stopped.set()
-        child.stdout.close()
+    threading.Thread(target=relay.to_client, args=(child.stdout, child.terminate), daemon=True).start()
     status = child.wait()
+    relay.finish()
+    stopped.set()
     return status if status >= 0 else 128 - status
 
 
@@ -66,20 +64,34 @@ class _Relay:
         self._core = threading.Lock()
         """The conversation belongs to one thread at a time. Never held while writing, which can block."""
         self._output = threading.Condition()
+        self._ended = False
 
-    def to_client(self, server_output: IO[bytes]) -> None:
+    def to_client(self, server_output: IO[bytes], on_client_gone: Callable[[], None]) -> None:
         try:
-            while True:
+            while not self._ended:
                 chunk = os.read(server_output.fileno(), READ_BYTES)
                 with self._output:
-                    with self._core:
-                        pieces = self._lines.feed(chunk) if chunk else self._lines.end()
-                    _send(pieces)
-                    self._output.notify_all()
-                if not chunk:
-                    return
-        finally:
-            self._lines.close()
+                    self._pass_on(chunk)
+        except BrokenPipeError:
+            on_client_gone()
+            server_output.close()
+
+    def _pass_on(self, chunk: bytes) -> None:
+        if self._ended:
+            return
+        with self._core:
+            pieces = self._lines.feed(chunk) if chunk else self._lines.end()
+        self._ended = not chunk
+        _send(pieces)
+        self._output.notify_all()
+
+    def finish(self) -> None:
+        """Pass on what the server wrote before it ended. A process that it left behind may keep the pipe open."""
+        with suppress(BrokenPipeError), self._output:
+            while not self._ended and self._output.wait(QUIET_SECONDS):
+                pass
+            self._pass_on(b"")
+        self._lines.close()
 
     def to_server(self) -> None:
         # Not sys.stdin, whose lock this thread would still hold when the interpreter exits.

@@ -29,6 +29,7 @@ class Call:
     settings: Settings
     tool: str | None = None
     can_narrow: bool = True
+    may_begin_task: bool = False
     answer: bytes | None = None
     """Ours, which replaces the server's answer to the ping that went in its place."""
 

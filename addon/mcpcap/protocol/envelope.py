@@ -6,7 +6,8 @@ from dataclasses import dataclass
 # How much of each end is looked at.
 END = 2048
 
-_MEMBER = rb'\s*+"(jsonrpc|id|method)"\s*+:\s*+("(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+'
+# Some servers write every member, with null for those that don't apply.
+_MEMBER = rb'\s*+"(jsonrpc|id|method|\w+(?="\s*+:\s*+null))"\s*+:\s*+("(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+'
 _MEMBERS = re.compile(_MEMBER)
 _OPENING = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*+\{(?P<members>(?:%s,)*)(?:\s*+"(?P<key>\w+)"\s*+:\s*+(?:\{\s*+"(?P<inner>\w+)")?)?'
@@ -37,13 +38,10 @@ class Envelope:
 
     def _take(self, members: bytes) -> None:
         for key, value in _MEMBERS.findall(members):
-            setattr(self, key.decode(), value)
-
-    @property
-    def is_jsonrpc(self) -> bool:
-        return bool(self.jsonrpc) or (self.body == b"error" and self.first_key in (b"code", b"message", b"data"))
+            if value != b"null":
+                setattr(self, key.decode(), value)
 
     @property
     def is_from_server(self) -> bool:
         """A request or a notification, whose id has nothing to do with the client's."""
-        return self.method is not None or self.body == b"params"
+        return self.body not in (b"result", b"error") and (self.method is not None or self.body == b"params")

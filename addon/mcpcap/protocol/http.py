@@ -52,6 +52,7 @@ class GetStream:
     def __init__(self, stream: Stream, is_mcp: bool, on_endpoint: Callable[[bytes], bytes | None]) -> None:
         """`on_endpoint` gets the URL for the client's POSTs, and may give another to send in its place."""
         self.events = Events(self._new_message, stream.server.services.store.spool)
+        self.events.drops_torn = not stream.unsure
         self._stream = stream
         self._is_mcp = is_mcp
         self._on_endpoint = on_endpoint
@@ -67,7 +68,7 @@ class GetStream:
     def _first_event(self, data: bytes) -> bytes | None:
         if self.events.event != b"endpoint":
             return None
-        self._is_mcp, self._stream.unsure = True, False
+        self._is_mcp, self._stream.unsure, self.events.drops_torn = True, False, True
         return self._on_endpoint(data)
 
 

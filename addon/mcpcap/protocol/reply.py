@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from mcpcap.abridge.abridger import Abridger
 from mcpcap.abridge.marker import Advice
@@ -13,7 +12,6 @@ from mcpcap.protocol import exact, tool_list
 from mcpcap.protocol.calls import Call, Kind, id_key
 from mcpcap.protocol.envelope import END, Envelope
 from mcpcap.protocol.stream import Stream
-from mcpcap.rules.settings import Settings
 from mcpcap.wire.hold import Fate
 
 logger = logging.getLogger("mcpcap")
@@ -69,9 +67,8 @@ class Reply:
         if others and envelope.first_key in _OTHER_RESULTS:
             self._suspects = others
         if capped := [call.settings for call in self._suspects if call.is_capped]:
-            stores = any(settings.cuts and settings.retrieval != "off" for settings in capped)
-            plain = stream.http_error and not envelope.is_jsonrpc
-            self._abridger = Abridger(_widest(capped), stream.server.services.store.draft if stores else None, plain)
+            plain = stream.http_error and not envelope.jsonrpc
+            self._abridger = Abridger(capped, stream.server.services.store.draft, plain)
 
     def _decide(self) -> None:
         over = self._abridger is not None and self._abridger.is_over
@@ -99,17 +96,10 @@ class Reply:
 
     def finish(self, torn: bool = False) -> list[bytes] | None:
         whole = None if self._pieces is None else b"".join(self._pieces)
-        if whole is not None and self._size <= self._small:
-            self._envelope.read_start(whole)
-        if self._abridger is not None and self._unreadable is None:
-            with self._reading():
-                self._abridger.end()
+        self._read_to_end(whole)
         if torn and self._may_drop() and (self._unreadable or (whole is not None and not exact.loads(whole))):
             return []
-        self._envelope.read_end(self._end)
-        if self._abridger is not None:
-            self._envelope.id = self._envelope.id or self._abridger.template.value(b"id")
-        call = self._stream.answered(self._envelope) if self._size else None
+        call = self._stream.answered(self._envelope)
         if call is not None:
             self._stream.settle(call)
             if call.answer is not None:
@@ -119,53 +109,61 @@ class Reply:
                     return [listed] if (listed := tool_list.rewrite(whole, call, self._stream.server)) else None
             if call.tool is not None and whole is not None and (task := _TASK_ID.search(whole, 0, END)):
                 self._stream.server.tasks.add(id_key(exact.loads(task[1])), call)
-        return None if self._abridger is None else self._abridge(self._abridger, call or self._unasked(self._abridger))
-
-    def _may_drop(self) -> bool:
-        return self.fate is Fate.REPLACE or (self.fate is Fate.UNKNOWN and not self._stream.unsure)
-
-    def _unasked(self, abridger: Abridger) -> Call | None:
-        """The call for a message that answers none of ours, if it has the shape of a tool's outcome."""
-        envelope, stream = self._envelope, self._stream
-        if self.fate is not Fate.REPLACE and not (abridger.has_parts and stream.suspects(envelope)):
+        if self._abridger is None:
             return None
-        task = abridger.template.value(b"params", b"taskId")
-        known = [call for call in self._suspects if call.tool is not None and stream.http_error]
-        began = stream.server.tasks.get(id_key(task and exact.loads(task)))
-        return began or next(iter(known), None) or stream.stranger(envelope.id)
-
-    def _abridge(self, abridger: Abridger, call: Call | None) -> list[bytes] | None:
-        envelope, stream = self._envelope, self._stream
+        call = call or self._unasked(self._abridger)
         if self.fate is Fate.REPLACE and not (call and call.is_cut):
             # The rules changed while it arrived. Its bytes are gone, so it is cut by the earlier ones.
             call = self._suspects[-1]
         if call is not None and call.is_capped and self._unreadable is None:
             with self._reading():
-                if abridger.fits(call.settings):
-                    return None
-                reader = stream.server.identity.reader if call.settings.retrieval == "tool" else None
-                cut = abridger.cut(call.settings, Advice(reader, call.settings.hint, call.can_narrow))
-                stream.report(call, cut)
-                return [cut.message] if call.is_cut else None
-        if self._unreadable is None or self.fate is Fate.PASS or (stream.unsure and call is None):
+                return self._cut(self._abridger, call)
+        return None if self._unreadable is None else self._refuse(call)
+
+    def _read_to_end(self, whole: bytes | None) -> None:
+        if whole is not None and self._size <= self._small:
+            self._envelope.read_start(whole)
+        self._envelope.read_end(self._end)
+        if self._abridger is not None:
+            if self._unreadable is None:
+                with self._reading():
+                    self._abridger.end()
+            self._envelope.id = self._envelope.id or self._abridger.template.value(b"id")
+
+    def _may_drop(self) -> bool:
+        return self.fate is Fate.REPLACE or (self.fate is Fate.UNKNOWN and not self._stream.unsure)
+
+    def _unasked(self, abridger: Abridger) -> Call | None:
+        """The call for a message that names none of ours, if it has the shape of a tool's outcome."""
+        stream = self._stream
+        if not (abridger.has_parts and stream.suspects(self._envelope)):
             return None
+        if task := abridger.template.value(b"params", b"taskId"):
+            return stream.server.tasks.get(id_key(exact.loads(task))) or stream.stranger()
+        # An HTTP error answers a whole batch.
+        batched = (call for call in self._suspects if stream.http_error and call.tool is not None)
+        return next(batched, None) or stream.stranger(self._envelope.id)
+
+    def _cut(self, abridger: Abridger, call: Call) -> list[bytes] | None:
+        if abridger.fits(call.settings):
+            return None
+        reader = self._stream.server.identity.reader if call.settings.retrieval == "tool" else None
+        cut = abridger.cut(call.settings, Advice(reader, call.settings.hint, call.can_narrow))
+        self._stream.report(call, cut)
+        return [cut.message] if call.is_cut else None
+
+    def _refuse(self, call: Call | None) -> list[bytes] | None:
+        """It can't be cut. It passes only if it is known not to need that."""
+        is_cut = call is not None and call.is_cut
+        if self.fate is Fate.PASS or (self._stream.unsure and call is None):
+            return None
+        if self._envelope.is_from_server:
+            return [] if is_cut else None
         cause = f"it is over the cap of {self._small:,} bytes, and {self._unreadable}"
-        if envelope.is_from_server:
-            return [] if call is not None and call.is_cut else None
-        if envelope.id is None and (call is None or call.id is None):
-            return stream.fail(cause)
-        return stream.fail(cause, call) if call is not None and call.is_cut else None
+        if self._envelope.id is None and (call is None or call.id is None):
+            return self._stream.fail(cause)
+        return self._stream.fail(cause, call) if is_cut else None
 
     def close(self) -> None:
         if self._abridger is not None:
             self._abridger.close()
-
-
-def _widest(capped: list[Settings]) -> Settings:
-    """Settings that keep enough for any of these, while it isn't known which apply."""
-    media = [settings.max_media_bytes for settings in capped]
-    return replace(
-        max(capped, key=lambda settings: settings.max_tool_result_bytes or 0),
-        max_media_bytes=None if None in media else max(size or 0 for size in media),
-        notable_lines=any(settings.notable_lines for settings in capped),
-    )

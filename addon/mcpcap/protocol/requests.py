@@ -93,7 +93,8 @@ def admit(request: Request, conversation: Conversation) -> None:
 def _other_call(id: Any, method: str, params: Any, conversation: Conversation) -> Call:
     server = conversation.server
     settings = server.rule().settings(None, conversation.client)
-    if method in ("tasks/get", "tasks/result"):
+    # The A2A protocol has a `tasks/get` too, with other parameters.
+    if method in ("tasks/get", "tasks/result") and dig(params, "taskId") is not None:
         began = server.tasks.get(id_key(dig(params, "taskId")))
         return Call(id, Kind.TOOL, settings) if began is None else replace(began, id=id)
     if method == "tools/list":
@@ -106,6 +107,7 @@ def _tool_call(id: Any, params: Any, conversation: Conversation) -> tuple[Call, 
     name, arguments = dig(params, "name"), dig(params, "arguments")
     tool = name if isinstance(name, str) and name != server.identity.reader else None
     call = Call(id, Kind.TOOL, server.rule().settings(tool, conversation.client), tool, can_narrow=bool(arguments))
+    call.may_begin_task = dig(params, "task") is not None or dig(params, "_meta", _PROTOCOL_VERSION) is not None
     try:
         call.settings = _overridden(call.settings, dig(params, "_meta", _OVERRIDE))
     except ValueError as cause:

@@ -54,7 +54,7 @@ class Stream:
             if self._only is not None and self._only.kind is not Kind.LISTEN:
                 return [self._only]
             return [*self._pending.values(), *self._task_suspects()]
-        if self.unsure and not envelope.jsonrpc and envelope.body != b"result":
+        if self.unsure and not envelope.jsonrpc and envelope.body not in (b"result", b"error"):
             return []
         if envelope.is_from_server:
             return self._task_suspects() if envelope.method in (None, b'"notifications/tasks"') else []

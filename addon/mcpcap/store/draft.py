@@ -65,10 +65,15 @@ class Draft:
             self._fail(f"it is larger than the store's max_bytes, {human(self._max_bytes)}")
             return
         self._batch.append(data)
+        if self._file is None or self._size - self._batched_from >= BATCH_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        """Start to write what has been gathered."""
+        if self._state != "open":
+            return
         try:
-            file = self._file or self._create()
-            if self._size - self._batched_from >= BATCH_BYTES:
-                self._writing = _writer.submit(file.write, self._next_batch())
+            self._writing = _writer.submit((self._file or self._create()).write, self._next_batch())
         except OSError as error:
             self._fail(error.strerror or type(error).__name__)
 

@@ -37,6 +37,8 @@ class Decoder:
         while more:
             if self.refusal:
                 raise BadEncoding(self.refusal)
+            if self._inflater is not None and self._inflater.eof and not data.strip(b"\0"):
+                return  # Padding, which gzip allows.
             if self._inflater is None or self._inflater.eof:
                 self._inflater = zlib.decompressobj(self._window_bits(data))
             try:

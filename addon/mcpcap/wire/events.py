@@ -16,6 +16,8 @@ MAX_FIELD = 64 * 1024
 
 _DATA = re.compile(rb"(?:%s)?data(?:: ?|\Z)" % codecs.BOM_UTF8)
 _LONGEST_DATA_PREFIX = len(codecs.BOM_UTF8 + b"data: ")
+_DATA_LINES = re.compile(rb"(?:data:[^\r\n]{0,999}+\r?\n)++")
+_DATA_PREFIXES = re.compile(rb"\ndata: ?")
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _KEPT_FIELDS = (b"event", b"id", b"retry")
 
@@ -32,6 +34,8 @@ class Events:
         self._in_data = False
         self._after_cr = False
         self._unread = False
+        self.drops_torn = True
+        """Whether the fields of an event that never ends are held back, as a client that resumes needs."""
 
     @property
     def event(self) -> bytes:
@@ -42,6 +46,13 @@ class Events:
         output: list[bytes] = []
         start = 0
         while start < len(chunk) and not self._unread:
+            # Indented JSON may come as a data line for each of its lines, too many for a step each.
+            between_lines = not (self._in_data or self._line)
+            if between_lines and self._held and self._held.message and (lines := _DATA_LINES.match(chunk, start)):
+                data = _DATA_PREFIXES.sub(b"\n", b"\n" + lines[0].replace(b"\r", b"")[:-1])
+                output += self._held.push(lines[0], data)
+                self._after_cr, start = False, lines.end()
+                continue
             end = _line_end(chunk, start)
             ending = chunk[end : end + 1]
             if self._after_cr and end == start and ending == b"\n":
@@ -57,8 +68,8 @@ class Events:
             return []
         output = self._line_piece(b"", ended=True)
         if self._held is None:
-            return [self._line] if self._line.startswith(b":") else output
-        return output + self._held.push(self._line) + self._finish(b"\n", torn=True)
+            return [] if self.drops_torn and _name(self._line) in _KEPT_FIELDS else [self._line]
+        return output + self._held.push(self._line) + self._finish(b"\n", self.drops_torn or bool(self._held.message))
 
     def close(self) -> None:
         if self._held is not None:
@@ -94,13 +105,12 @@ class Events:
         if self._in_data:
             self._in_data = False
             return self._hold().push(ending)
-        if self._held is None and line[:1] in (b"", b":"):
+        if self._held is None and _name(line) not in _KEPT_FIELDS:
             return [line + ending]
         if not line:
             return self._hold().push(ending) + self._finish(ending)
-        line_name = line.removeprefix(codecs.BOM_UTF8).partition(b":")[0]
-        if line_name in _KEPT_FIELDS:
-            self._fields[line_name] = line.removeprefix(codecs.BOM_UTF8)
+        if _name(line) in _KEPT_FIELDS:
+            self._fields[_name(line)] = line.removeprefix(codecs.BOM_UTF8)
         return self._hold().push(line + ending)
 
     def _finish(self, ending: bytes, torn: bool = False) -> list[bytes]:
@@ -114,6 +124,10 @@ class Events:
             return []
         lines = [*self._fields.values(), *(b"data: " + line for line in _split_lines(messages[-1])), ending]
         return [*self.frame(messages[:-1]), (b"\n" if ending == b"\n" else b"\r\n").join(lines)]
+
+
+def _name(line: bytes) -> bytes:
+    return line.removeprefix(codecs.BOM_UTF8).partition(b":")[0]
 
 
 def _split_lines(message: bytes) -> list[bytes]:
