@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 # How much of each end is looked at.
 END = 2048
+_USUAL_END = 96
 
 # Some servers write every member, with null for those that don't apply.
 _MEMBER = rb'\s*+"(jsonrpc|id|method|\w+(?="\s*+:\s*+null))"\s*+:\s*+("(?:[^"\\]|\\.)*+"|[-+.\w]++)\s*+'
@@ -33,8 +34,10 @@ class Envelope:
             self._take(opening["members"])
 
     def read_end(self, end: bytes) -> None:
-        if self.id is None and (closing := _CLOSING.search(end)):
-            self._take(closing[0])
+        # The search tries every comma, so a short stretch comes first.
+        for stretch in (_USUAL_END, END):
+            if self.id is None and (closing := _CLOSING.search(end[-stretch:])):
+                self._take(closing[0])
 
     def _take(self, members: bytes) -> None:
         for key, value in _MEMBERS.findall(members):
