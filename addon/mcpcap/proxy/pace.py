@@ -11,7 +11,7 @@ import time
 from mitmproxy import connection, ctx
 
 # About how long one read may keep the event loop.
-TURN_SECONDS = 0.008
+TURN_SECONDS = 0.003
 SMALLEST_READ = 512
 # Nothing is known of a response at its first read, which may expand a thousandfold.
 FIRST_READ = 8 * 1024
@@ -34,12 +34,7 @@ class PacedRead:
     async def __call__(self, _: int) -> bytes:
         if self._busy:
             spent = time.perf_counter() - self._handed_over
-            if spent > TURN_SECONDS:
-                self._size = max(self._size // 2, SMALLEST_READ)
-            elif spent < TURN_SECONDS / 4:
-                self._size *= 4
-            elif spent < TURN_SECONDS / 2:
-                self._size *= 2
+            self._size = max(int(self._size * min(TURN_SECONDS / max(spent, 1e-6), 4)), SMALLEST_READ)
             if self._unread:
                 await asyncio.sleep(0)
         data = self._unread or await self._read(LARGEST_READ)
