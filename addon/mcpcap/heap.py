@@ -1,29 +1,33 @@
-"""Fit glibc's allocator to short-lived blocks of 256 KB. With any other C library this does nothing."""
+"""Keep freed memory at hand while traffic flows, and give it back afterwards. Only glibc's allocator needs telling."""
 
 import ctypes
+import gc
 import sys
 import time
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # With less work than this between two ticks, traffic has paused.
 _IDLE_CPU_SECONDS = 0.02
+# A collection takes tens of milliseconds, so it waits for this much work.
+_BURST_CPU_SECONDS = 1.0
 
 
 class Heap:
     def __init__(self) -> None:
         libc = ctypes.CDLL(None) if sys.platform == "linux" else None
         self._libc = libc if hasattr(libc, "malloc_trim") else None
-        self._cpu_time = 0.0
-        self._has_worked = False
+        self._last_tick = self._last_release = time.process_time()
         if self._libc is not None:
             # By default each block's pages go back to the kernel and are faulted in again: 2 ms of a 1 MB call.
             self._libc.mallopt(_M_TRIM_THRESHOLD, 8 * 1024**2)
             self._libc.mallopt(_M_MMAP_THRESHOLD, 2 * 1024**2)
 
     def tick(self) -> None:
-        """When traffic pauses, give back the free blocks between live ones: 70 MB, after a burst from 200 clients."""
-        worked = time.process_time() - self._cpu_time
-        self._cpu_time += worked
-        if worked <= _IDLE_CPU_SECONDS and self._has_worked and self._libc is not None:
-            self._libc.malloc_trim(0)
-        self._has_worked = worked > _IDLE_CPU_SECONDS
+        """When traffic pauses, give back what a burst has left: ended flows in cycles, and free blocks among live ones."""
+        now = time.process_time()
+        if now - self._last_tick <= _IDLE_CPU_SECONDS and now - self._last_release >= _BURST_CPU_SECONDS:
+            gc.collect()
+            if self._libc is not None:
+                self._libc.malloc_trim(0)
+            self._last_release = now
+        self._last_tick = now
