@@ -23,7 +23,7 @@ class Heap:
             self._libc.mallopt(_M_MMAP_THRESHOLD, 2 * 1024**2)
 
     def tick(self) -> None:
-        """When traffic pauses, give back what a burst has left: ended flows in cycles, and free blocks among live ones."""
+        """When traffic pauses, give back what a burst has left: flows in cycles, and free blocks among live ones."""
         now = time.process_time()
         if now - self._last_tick <= _IDLE_CPU_SECONDS and now - self._last_release >= _BURST_CPU_SECONDS:
             gc.collect()

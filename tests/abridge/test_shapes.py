@@ -3,12 +3,14 @@
 import base64
 import json
 import re
+import shlex
+from pathlib import Path
 from random import Random
 
 import pytest
 
 from mcpcap.sizes import human
-from tests.support.core import CAP, FULL_MARKER, HANDLE, compact, reply, shown, text
+from tests.support.core import CAP, FULL_MARKER, HANDLE, Core, compact, reply, shown, text
 
 LOG = "".join(f"[{n:06}] compiling unit {n}\n" for n in range(40_000))
 ROWS = [{"id": n, "name": f"user {n}", "tags": ["a", "b, ]"]} for n in range(20_000)]
@@ -352,6 +354,12 @@ def test_no_handle_is_offered_without_the_reader(make_core, retrieval):
     cut = cut_text(core, noise(9000) + "\n" + LOG)
     assert not HANDLE.search(cut) and "mcpcap_read" not in cut
     assert [str(path) in cut for path in core.stored() if path.stat().st_size > 999] == [True] * (retrieval == "file")
+
+
+def test_a_path_is_given_as_a_shell_needs_it(tmp_path):
+    core = Core(tmp_path / "my store", "defaults: {retrieval: file}")
+    [path] = shlex.split(re.search("in the file (.*) Partial", cut_text(core, LOG))[1])
+    assert Path(path).read_text() == LOG
 
 
 def test_the_smallest_cap_holds_with_a_long_hint(make_core):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,7 +79,7 @@ def counted(shown: int, total: int, unit: Unit) -> str:
 
 def pointing_mark(amount: int, gap: Gap, kept: Kept | None, advice: Advice) -> bytes:
     """The short form for a part with an original of its own, in a copy that has the full marker elsewhere."""
-    where = "" if kept is None else mention(kept.handle) if advice.reader else f", file '{kept.file}'"
+    where = "" if kept is None else mention(kept.handle) if advice.reader else f", file {shlex.quote(kept.file)}"
     return mark(amount, f"returned {gap.returned}{gap.remark}{where}")
 
 
@@ -110,7 +111,7 @@ def _retrieval(gap: Gap, path: str | None, kept: Kept | None, advice: Advice, al
     if kept is None:
         return ""
     if advice.reader is None:
-        return f"The whole original is in the file '{kept.file}'."
+        return f"The whole original is in the file {shlex.quote(kept.file)}"
     arguments = {"handle": kept.handle}
     if gap.missing and path is not None:
         arguments["path"] = f"{path}/{gap.first_missing}-{gap.first_missing + gap.missing - 1}"
