@@ -72,7 +72,7 @@ class Block:
         if self.whole is not None and self.shown <= share and not self.refused:
             return Written(self.whole, self.shown, self.media)
         if self.template is None and self.whole is not None and self.whole.startswith(b"{"):
-            closely = at_once(read_block(Source(self.whole), len(self.whole), context, closely=True))
+            closely = at_once(BlockReader(len(self.whole), context).read(Source(self.whole)))
             self.whole, self.template, self.original = closely.whole, closely.template, closely.original
         if (text := self.text) is not None and self.template is not None and not self.refused:
             written = text.write(share, voice)
@@ -123,80 +123,88 @@ def _small_block(whole: bytes, fields: Any) -> Block:
     return Block(whole, shown, media, len(whole) - shown - media, shown)
 
 
-async def read_block(source: Source, room: int, context: Context, closely: bool = False) -> Block:
-    """Keys come in any order, so what kind of block it is may be known only at its end."""
-    template: Template[_Field] = Template()
-    as_written = Original(context.originals, "json", MAX_OUTSIDE)
-    copying = ExitStack()
-    page = Original(Originals(None), "json", context.pages_left)
-    lost = context.scan.lost
+class BlockReader:
+    """Reads one large block. Keys come in any order, so its kind may be known only at its end."""
 
-    def is_page() -> bool:
-        return _PAGE.match(template.value(b"resource", b"uri") or b"") is not None
+    def __init__(self, room: int, context: Context) -> None:
+        self._room = room
+        self._context = context
+        self._was_lost = context.scan.lost
+        self._template: Template[_Field] = Template()
+        self._as_written = Original(context.originals, "json", MAX_OUTSIDE)
+        """Copied until the block shows that it has text or media."""
+        self._copying = ExitStack()
+        self._page = Original(Originals(None), "json", context.pages_left)
 
-    async def text(source: Source) -> TextPart:
-        copying.close()
-        return await TextPart(room, context.scan, context.originals).read(source)
+    async def read(self, source: Source) -> Block:
+        fields: Fields[_Field] = {
+            (b"text",): (b'"', self._text),
+            (b"data",): (b'"', self._medium),
+            (b"resource", b"text"): (b'"', partial(self._or_page, self._text)),
+            (b"resource", b"blob"): (b'"', partial(self._or_page, self._medium)),
+            **{(key,): (b'"', _link_field) for key in _LINK_FIELDS},
+        }
+        with self._copying:
+            self._copying.enter_context(source.tap(self._as_written.write))
+            await self._template.read(source, fields)
+        self._context.in_doubt = False
+        if self._is_page():
+            self._context.scan.lost = self._was_lost
+        return self._block()
 
-    async def media(source: Source) -> Original:
-        copying.close()
-        original = Original(context.originals, "text", context.media_left)
+    def _is_page(self) -> bool:
+        return _PAGE.match(self._template.value(b"resource", b"uri") or b"") is not None
+
+    async def _text(self, source: Source) -> TextPart:
+        self._copying.close()
+        return await TextPart(self._room, self._context.scan, self._context.originals).read(source)
+
+    async def _medium(self, source: Source) -> Original:
+        self._copying.close()
+        original = Original(self._context.originals, "text", self._context.media_left)
 
         def write(piece: bytes) -> None:
             original.write(piece)
-            context.scan.lost |= original.overflowed
+            self._context.scan.lost |= original.overflowed
 
         await source.string(write)
         original.end()
         return original
 
-    async def or_page(read: Read[_Field], source: Source) -> _Field:
-        if template.value(b"resource", b"uri") is not None and not is_page():
+    async def _or_page(self, read: Read[_Field], source: Source) -> _Field:
+        if self._template.value(b"resource", b"uri") is not None and not self._is_page():
             return await read(source)
-        context.in_doubt = not lost
-        with source.tap(page.write):
+        self._context.in_doubt = not self._was_lost
+        with source.tap(self._page.write):
             return await read(source)
 
-    async def link_field(source: Source) -> bytes:
-        value = Original(Originals(None), "json", MAX_OUTSIDE)
-        with source.tap(value.write):
-            await skip_value(source)
-        return value.whole() or b'""'
+    def _block(self) -> Block:
+        template = self._template
+        medium = next((part for part in template.parts.values() if isinstance(part, Original)), None)
+        block = Block(template=template, original=medium, overhead=len(template))
+        if self._is_page() and (page := self._page.whole()) is not None:
+            self._context.pages_left -= len(page)
+            block.discard()
+            block.whole = _fill(template, medium if block.text is None else block.text, page)
+        elif (text := block.text) is not None:
+            # A page too large to hold is cut, but only if the rest of the result must be.
+            block.shown, block.want = 0 if self._is_page() else text.shown, len(text)
+        elif medium is not None:
+            block.media, block.refused = medium.size, medium.overflowed
+            block.whole = None if block.refused else _fill(template, medium, quote(medium.whole() or b""))
+            if template.value(b"type") not in _MEDIA_KINDS:
+                block.shown = block.want = len(template) + medium.size
+        else:
+            # A link, or a kind that we don't know: the model may be shown all of it.
+            written = self._as_written.whole()
+            block.original, block.overhead, block.refused = self._as_written, 0, written is None
+            block.whole = written and compact([written], b"[]")[0]
+            block.shown = block.want = len(block.whole) if block.whole else self._as_written.size
+        return block
 
-    fields: Fields[_Field] = {
-        (b"text",): (b'"', text),
-        (b"data",): (b'"', media),
-        (b"resource", b"text"): (b'"', partial(or_page, text)),
-        (b"resource", b"blob"): (b'"', partial(or_page, media)),
-        **{(key,): (b'"', link_field) for key in _LINK_FIELDS},
-    }
-    with copying:
-        copying.enter_context(source.tap(as_written.write))
-        await template.read(source, fields)
-    context.in_doubt = False
 
-    block = Block(template=template, overhead=len(template))
-    block.original = medium = next((part for part in template.parts.values() if isinstance(part, Original)), None)
-    if is_page():
-        context.scan.lost = lost
-    if is_page() and (written := page.whole()) is not None:
-        context.pages_left -= len(written)
-        whole = _fill(template, medium if block.text is None else block.text, written)
-        block.discard()
-        block.whole = whole
-    elif (part := block.text) is not None:
-        # A page too large to hold is cut, but only if the rest of the result must be.
-        block.shown, block.want = 0 if is_page() else part.shown, len(part)
-    elif medium is not None:
-        block.media, block.refused = medium.size, medium.overflowed
-        block.whole = None if block.refused else _fill(template, medium, quote(medium.whole() or b""))
-        if template.value(b"type") not in _MEDIA_KINDS:
-            block.shown = block.want = len(template) + medium.size
-        if block.whole is not None and not closely:
-            block.template = block.original = None  # They would hold it a second time.
-    else:
-        # A link, or a kind that we don't know: the model may be shown all of it.
-        block.original, block.overhead, block.refused = as_written, 0, as_written.overflowed
-        block.whole = None if block.refused else compact([as_written.whole() or b""], b"[]")[0]
-        block.shown = block.want = as_written.size if block.whole is None else len(block.whole)
-    return block
+async def _link_field(source: Source) -> bytes:
+    value = Original(Originals(None), "json", MAX_OUTSIDE)
+    with source.tap(value.write):
+        await skip_value(source)
+    return value.whole() or b'""'

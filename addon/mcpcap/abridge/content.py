@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import Self
 
-from mcpcap.abridge.block import Block, Context, read_block, small_blocks, text_block
+from mcpcap.abridge.block import Block, BlockReader, Context, small_blocks, text_block
 from mcpcap.abridge.budget import share_out
 from mcpcap.abridge.ends import Ends
 from mcpcap.abridge.items import Items
@@ -65,7 +65,9 @@ class Content(Ends[Block], Part):
         # One large block is by far the commonest result, and must not be written to disk twice.
         if not self.head:
             self._copying.close()
-        block = await read_block(source, room, self._context)
+        block = await BlockReader(room, self._context).read(source)
+        if block.media and block.whole is not None:
+            block.template = block.original = None  # They would hold it a second time.
         if not self.head:
             self._copy(source, _FIRST_BLOCK)
         return self._count(block)
