@@ -1,6 +1,9 @@
 """What one mcpcap process owns, whatever its transport: the rules, the store, the reader and the statistics."""
 
+import logging
 import os
+import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from mcpcap.heap import Heap
@@ -8,6 +11,8 @@ from mcpcap.rules.watch import RulesWatcher
 from mcpcap.store.reader import Reader
 from mcpcap.store.stats import Stats
 from mcpcap.store.store import Store
+
+logger = logging.getLogger("mcpcap")
 
 DEFAULT_CONFDIR = "~/.mitmproxy"
 # Changes to the rules are promised within two seconds.
@@ -32,7 +37,7 @@ class Runtime:
         self._heap = Heap()
 
     def tick(self) -> None:
-        """Housekeeping, for a background thread to call every TICK_SECONDS."""
+        """One round of `keep_house`."""
         self.watcher.poll()
         self.store.tick()
         self.stats.tick()
@@ -41,3 +46,13 @@ class Runtime:
     def close(self) -> None:
         self.reader.close()
         self.stats.close()
+
+
+def keep_house(get_runtime: Callable[[], Runtime], stopping: threading.Event) -> None:
+    """For a background thread."""
+    while not stopping.wait(TICK_SECONDS):
+        try:
+            get_runtime().tick()
+        except Exception:
+            # Were this thread to die, the rules would stop reloading and nothing would expire.
+            logger.exception("mcpcap: housekeeping failed")

@@ -37,6 +37,11 @@ def cannot_start(program: str, error: OSError) -> StartupError:
     return StartupError(f"can't start {printable(program)}: {error.strerror}", 126)
 
 
+def exit_status(returncode: int) -> int:
+    """A child's, as a shell reports it, also for death by a signal."""
+    return 128 - returncode if returncode < 0 else returncode
+
+
 def missing_dependency(error: ModuleNotFoundError) -> str:
     """What to install. Raises the error again if it isn't about a dependency, since then it is a bug."""
     name = _DISTRIBUTIONS.get((error.name or "").partition(".")[0])

@@ -22,7 +22,6 @@ from tests.support.proxy import MITMDUMP, Proxy
 
 TRANSPORTS = ("json", "sse", "gzip", "https", "stdio")
 # `direct` is the server alone, and `bare` a mitmdump that only streams. `plain` is mcpcap without notable lines.
-CONTENDERS = ("mcpcap", "fastmcp", "bare", "direct", "plain")
 RULES = {"mcpcap": "", "plain": "defaults: {notable_lines: false}"}
 # Within a contender's folder: the default place for a Proxy.
 STORE = Path("mcpcap", "store")

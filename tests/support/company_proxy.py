@@ -5,31 +5,21 @@ import contextlib
 import itertools
 import select
 import socket
-import socketserver
-import threading
 from urllib.parse import urlsplit
+
+from tests.support.processes import LoopbackServer
 
 USER, PASSWORD = "staff", "p@ss:word"
 AUTHORIZATION = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 
 
-class CompanyProxy(socketserver.ThreadingTCPServer):
+class CompanyProxy(LoopbackServer):
     """Every host name leads to loopback. `seen` has the method and target of each request that was let through."""
 
-    daemon_threads = True
-
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), None)
+        super().__init__()
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.seen = []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def finish_request(self, client, _address):
         # Unbuffered, so that nothing after the head is read here.

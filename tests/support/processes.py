@@ -3,8 +3,10 @@
 import contextlib
 import os
 import socket
+import socketserver
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -94,3 +96,20 @@ class Service:
         if value := condition():
             return value
         raise RuntimeError(f"no {what} from {self.command} (exit status {self.process.poll()}):\n{self.log()[-4000:]}")
+
+
+class LoopbackServer(socketserver.ThreadingTCPServer):
+    """Serves on a free port, from threads of this process, for the length of a `with`."""
+
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), None)
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

@@ -17,7 +17,6 @@ import itertools
 import json
 import select
 import socket
-import socketserver
 import threading
 
 import h2.config
@@ -25,6 +24,8 @@ import h2.connection
 import h2.events
 import h2.exceptions
 import h11
+
+from tests.support.processes import LoopbackServer
 
 READ_SIZE = 1 << 20
 
@@ -164,12 +165,11 @@ class Http2Link:
                     return events
 
 
-class RawServer(socketserver.ThreadingTCPServer):
-    daemon_threads = True
+class RawServer(LoopbackServer):
     request_queue_size = 512
 
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), None)
+        super().__init__()
         self.port = self.server_address[1]
         self.url = f"https://localhost:{self.port}" if tls else f"http://127.0.0.1:{self.port}"
         # Over HTTP/1.1, counted as they arrive: a handler only starts once its request is whole.
@@ -177,14 +177,6 @@ class RawServer(socketserver.ThreadingTCPServer):
         self._tls = tls
         self._routes = {}
         self._numbers = itertools.count()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def route(self, handler, under=""):
         """Gives `handler` a new path below `under`, and returns its URL."""

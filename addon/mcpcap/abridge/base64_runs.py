@@ -4,6 +4,8 @@ import re
 import string
 from collections.abc import Callable
 
+from mcpcap.abridge.tokens import character_start
+
 SHORTEST = 4096
 
 _ALPHABET = (string.ascii_letters + string.digits + "+/-_").encode()
@@ -35,9 +37,7 @@ class Base64Filter:
             return text
         end = text[-SHORTEST:]
         begun = len(end) - len(end.rstrip(_ALPHABET))
-        keep = max(0, len(text) - begun - len(_DATA_URL))
-        while keep and text[keep] & 0xC0 == 0x80:
-            keep -= 1
+        keep = character_start(text, max(0, len(text) - begun - len(_DATA_URL)))
         self._held = text[keep:]
         return text[:keep]
 

@@ -18,7 +18,7 @@ from mcpcap.abridge.sketch import (
     reopen,
     weight,
 )
-from mcpcap.abridge.tokens import quote, unquote
+from mcpcap.abridge.tokens import child_path, quote, unquote
 from mcpcap.rules.settings import Settings
 from mcpcap.sizes import human
 
@@ -95,11 +95,11 @@ class Fitter:
 
     def _item(self, container: Container, item: Value, index: int, budget: int, path: str) -> bytes:
         if not container.is_object:
-            return self._value(item, budget, f"{path}/{index}", container.scan)
+            return self._value(item, budget, child_path(path, index), container.scan)
         member: Member = as_member(item)
         key = Fitter(self._settings)._value(member.key, max(budget // 2, LEAST_ROOM), "", container.scan)
-        segment = unquote(key).decode().replace("~", "~0").replace("/", "~1")
-        return key + b":" + self._value(member.value, budget - len(key) - 1, f"{path}/{segment}", container.scan)
+        path = child_path(path, unquote(key).decode())
+        return key + b":" + self._value(member.value, budget - len(key) - 1, path, container.scan)
 
     def _container(self, container: Container, budget: int, path: str, root: bool = False) -> bytes:
         budget -= len(container.brackets)

@@ -41,10 +41,10 @@ class Items:
         self.index += 1
         return True
 
-    async def key(self, limit: int = SMALL) -> bytes:
-        """Read a member's key, decoded, and move to its value. Of a longer key, a little over `limit` is kept."""
+    async def key(self) -> bytes:
+        """Read a member's key, decoded, and move to its value. Of a longer key, a little over SMALL bytes is kept."""
         key = bytearray()
-        await self.source.string(lambda piece: key.extend(piece if len(key) <= limit else b""))
+        await self.source.string(lambda piece: key.extend(piece if len(key) <= SMALL else b""))
         await self.source.expect(b":")
         await self.source.peek()
         return bytes(key)

@@ -16,7 +16,7 @@ type Fields[P] = Mapping[Path, tuple[bytes, Read[P]]]
 
 # What a message, or one of its blocks, may hold outside the fields that can be cut. `_meta` is among it.
 MAX_OUTSIDE = 2 * 1024**2
-# What it may hold besides in fields that only a host reads: `ui://` pages, and the state of a multi-step call.
+# What it may hold besides for a host alone: in the state of a multi-step call, and again in `ui://` pages.
 MAX_FOR_HOST = 8 * 1024**2
 _FOR_HOST = (b"requestState", b"inputRequests")
 # Keeping a member costs more than its bytes.

@@ -76,3 +76,16 @@ def split_member(member: bytes) -> tuple[bytes, bytes]:
     """The key and the value of a compact `"key":value`."""
     key = _KEY.match(member)[0]  # type: ignore[index]
     return key, member[len(key) + 1 :]
+
+
+def child_path(path: str, segment: str | int) -> str:
+    """A JSON Pointer, one step further."""
+    return f"{path}/{str(segment).replace('~', '~0').replace('/', '~1')}"
+
+
+def character_start(data: bytes, position: int) -> int:
+    """Step back to the first byte of the UTF-8 character that `position` is in."""
+    for start in range(position, max(position - 4, -1), -1):
+        if start >= len(data) or data[start] & 0xC0 != 0x80:
+            return start
+    return position

@@ -18,7 +18,7 @@ from mcpcap.proxy.chain import Routes, covers_loopback, no_proxy_entries
 from mcpcap.proxy.private import PrivateProxy, private_proxy
 from mcpcap.proxy.trust import BUNDLE_VARIABLES
 from mcpcap.runtime import DEFAULT_CONFDIR
-from mcpcap.startup import cannot_start
+from mcpcap.startup import cannot_start, exit_status
 
 # A log over this size becomes run.log.1 at the next start.
 MAX_LOG_BYTES = 5 * 1024**2
@@ -94,9 +94,7 @@ async def _supervise(command: list[str], environment: dict[str, str]) -> int:
         client = subprocess.Popen(command, env=environment, close_fds=False)
     except OSError as error:
         raise cannot_start(command[0], error) from error
-    status = await asyncio.to_thread(client.wait)
-    # As a shell reports death by a signal.
-    return 128 - status if status < 0 else status
+    return exit_status(await asyncio.to_thread(client.wait))
 
 
 def _in_foreground() -> bool:

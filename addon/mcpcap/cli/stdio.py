@@ -10,15 +10,15 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from pathlib import PurePath
 from typing import IO
 
 from mcpcap.protocol.batch import ReplyOrBatch
-from mcpcap.protocol.identity import stdio_identity
+from mcpcap.protocol.identity import stdio_identity, stdio_name
 from mcpcap.protocol.requests import MAX_REQUEST, Request, admit, parse_request
 from mcpcap.protocol.server import Conversation, Server
 from mcpcap.protocol.stream import Stream
-from mcpcap.runtime import TICK_SECONDS, Runtime
+from mcpcap.runtime import Runtime, keep_house
+from mcpcap.startup import exit_status
 from mcpcap.wire.lines import Lines
 
 READ_BYTES = 256 * 1024
@@ -30,7 +30,7 @@ PASSED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"
 def serve(runtime: Runtime, name: str | None, command: list[str]) -> int:
     """Run the server until it ends, and give its exit status. Raises OSError if it can't start."""
     logging.basicConfig(stream=sys.stderr, level=logging.INFO, format="%(message)s")
-    rule_name = name or PurePath(command[0]).name
+    rule_name = stdio_name(name, command)
     server = Server(stdio_identity(name, command), lambda: runtime.watcher.rules.stdio(rule_name), runtime)
     # On Windows only `which` finds the `.cmd` files that npm installs.
     program = shutil.which(command[0]) or command[0]
@@ -43,17 +43,12 @@ def serve(runtime: Runtime, name: str | None, command: list[str]) -> int:
     relay = _Relay(Conversation(server), child.stdin)
     stopped = threading.Event()
     threading.Thread(target=relay.to_server, daemon=True).start()
-    threading.Thread(target=_tick, args=(runtime, stopped), daemon=True).start()
+    threading.Thread(target=keep_house, args=(lambda: runtime, stopped), daemon=True).start()
     threading.Thread(target=relay.to_client, args=(child.stdout, child.terminate), daemon=True).start()
     status = child.wait()
     relay.finish()
     stopped.set()
-    return status if status >= 0 else 128 - status
-
-
-def _tick(runtime: Runtime, stopped: threading.Event) -> None:
-    while not stopped.wait(TICK_SECONDS):
-        runtime.tick()
+    return exit_status(status)
 
 
 class _Relay:

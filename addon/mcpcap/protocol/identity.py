@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from mcpcap.rules.address import STDIO, authority
+
 
 @dataclass(frozen=True, slots=True)
 class Identity:
@@ -16,12 +18,16 @@ class Identity:
 
 def http_identity(host: str, port: int, path: str) -> Identity:
     """The server at a URL. On the 2024-11-05 transport that is the URL of the event stream."""
-    label = f"[{host}]:{port}" if ":" in host else f"{host.lower()}:{port}"
+    label = authority(host if ":" in host else host.lower(), port)
     return Identity(label, _reader_name(label + path.partition("?")[0].rstrip("/")))
 
 
+def stdio_name(name: str | None, command: Sequence[str]) -> str:
+    return name or PurePath(command[0]).name
+
+
 def stdio_identity(name: str | None, command: Sequence[str]) -> Identity:
-    label = f"stdio:{name or PurePath(command[0]).name}"
+    label = STDIO + stdio_name(name, command)
     # Many unnamed servers share a base name such as `npx`; their arguments tell them apart.
     return Identity(label, _reader_name(label if name else "\0".join(command)))
 

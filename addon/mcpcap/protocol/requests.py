@@ -11,6 +11,7 @@ from mcpcap.protocol import exact
 from mcpcap.protocol.calls import Call, Kind, id_key, result
 from mcpcap.protocol.exact import dig
 from mcpcap.protocol.server import Conversation
+from mcpcap.rules.match import ServerRule
 from mcpcap.rules.settings import Settings
 from mcpcap.rules.values import parse_cap
 
@@ -106,7 +107,8 @@ def _tool_call(id: Any, params: Any, conversation: Conversation) -> tuple[Call, 
     server = conversation.server
     name, arguments = dig(params, "name"), dig(params, "arguments")
     tool = name if isinstance(name, str) and name != server.identity.reader else None
-    call = Call(id, Kind.TOOL, server.rule().settings(tool, conversation.client), tool, can_narrow=bool(arguments))
+    rule = server.rule()
+    call = Call(id, Kind.TOOL, rule.settings(tool, conversation.client), tool, can_narrow=bool(arguments))
     call.may_begin_task = dig(params, "task") is not None or dig(params, "_meta", _PROTOCOL_VERSION) is not None
     try:
         call.settings = _overridden(call.settings, dig(params, "_meta", _OVERRIDE))
@@ -116,7 +118,7 @@ def _tool_call(id: Any, params: Any, conversation: Conversation) -> tuple[Call, 
         cap = call.settings.max_tool_result_bytes or Settings().max_tool_result_bytes
         assert cap is not None
         return call, partial(server.services.reader.call, arguments, cap)
-    if _is_guarded(tool, conversation) and _holds_marker(arguments):
+    if _is_guarded(tool, rule) and _holds_marker(arguments):
         return call, partial(_refusal, _GUARD)
     server.services.stats.call(server.identity.label, tool or "?")
     return call, None
@@ -130,9 +132,8 @@ def _overridden(settings: Settings, override: Any) -> Settings:
     return replace(settings, max_tool_result_bytes=cap, max_error_bytes=None, cut_to=None)
 
 
-def _is_guarded(tool: str | None, conversation: Conversation) -> bool:
+def _is_guarded(tool: str | None, rule: ServerRule) -> bool:
     """A write tool whose own results are uncapped can still be handed another tool's cut result."""
-    rule = conversation.server.rule()
     settings = rule.settings(tool)
     return settings.write_guard and not settings.dry_run and (settings.cuts or not rule.wholly_off)
 

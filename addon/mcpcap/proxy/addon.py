@@ -18,7 +18,7 @@ from mcpcap.proxy.pac import Pac
 from mcpcap.proxy.reverse import Reverse
 from mcpcap.proxy.tunnel import Tunnel
 from mcpcap.rules.load import RulesError
-from mcpcap.runtime import TICK_SECONDS, Runtime, rules_path, store_path
+from mcpcap.runtime import Runtime, keep_house, rules_path, store_path
 from mcpcap.startup import NO_RULES_FILE, StartupError
 
 logger = logging.getLogger("mcpcap")
@@ -51,7 +51,9 @@ class Mcpcap:
         self._runtime: Runtime | None = None
         self._listener = Listener()
         self._stopping = threading.Event()
-        self._ticker = threading.Thread(target=self._keep_house, name="mcpcap housekeeping", daemon=True)
+        self._ticker = threading.Thread(
+            target=keep_house, args=(self.runtime, self._stopping), name="mcpcap housekeeping", daemon=True
+        )
         # Hooks run in this order. Capper is last, so that it never sees a request that another part has answered.
         self.addons = [
             Logs(),
@@ -125,14 +127,6 @@ class Mcpcap:
         level = logging.WARNING if note and ctx.options.mcpcap_rules else logging.INFO
         addresses = " and ".join(listen_addresses()) or "no port"
         logger.log(level, "mcpcap: rules %s%s, store %s, listening on %s", rules, note, store, addresses)
-
-    def _keep_house(self) -> None:
-        while not self._stopping.wait(TICK_SECONDS):
-            try:
-                self.runtime().tick()
-            except Exception:
-                # Were this thread to die, the rules would stop reloading and nothing would expire.
-                logger.exception("mcpcap: housekeeping failed")
 
 
 def _paths() -> tuple[Path, Path]:

@@ -13,8 +13,9 @@ from mitmproxy.exceptions import AddonHalt
 from mitmproxy.proxy.layer import NextLayer
 from mitmproxy.proxy.layers.http import HttpLayer, HTTPMode
 
-from mcpcap.proxy.hosts import authority, host_of, is_loopback
+from mcpcap.proxy.hosts import host_of, is_loopback
 from mcpcap.proxy.tunnel import MAX_REQUEST_LINE
+from mcpcap.rules.address import authority
 from mcpcap.startup import StartupError
 
 _CONNECT = re.compile(rb"CONNECT (\S+):(\d{1,5}) ")

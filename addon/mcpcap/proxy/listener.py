@@ -4,7 +4,8 @@ from mitmproxy import connection, ctx
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.proxy.mode_specs import ProxyMode
 
-from mcpcap.proxy.hosts import authority, is_loopback
+from mcpcap.proxy.hosts import is_loopback
+from mcpcap.rules.address import authority
 
 _DIALLED_MODES = {"regular", "upstream", "reverse", "socks5"}
 

@@ -8,7 +8,7 @@ from mitmproxy import ctx
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from mcpcap.printable import printable
-from mcpcap.proxy.hosts import authority
+from mcpcap.rules.address import authority
 
 logger = logging.getLogger("mcpcap")
 

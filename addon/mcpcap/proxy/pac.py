@@ -8,7 +8,8 @@ from mitmproxy.connection import Address
 from mitmproxy.proxy.mode_specs import ProxyMode, RegularMode, UpstreamMode
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from mcpcap.proxy.hosts import authority, is_loopback
+from mcpcap.proxy.hosts import is_loopback
+from mcpcap.rules.address import authority
 from mcpcap.runtime import Runtime
 
 # The oldest JavaScript will do: Windows evaluates this with JScript.

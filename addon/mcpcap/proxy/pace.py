@@ -8,7 +8,9 @@ only smaller reads let other flows keep their turn. There is no hook for this: i
 import asyncio
 import time
 
-from mitmproxy import connection, ctx
+from mitmproxy import connection
+
+from mcpcap.proxy.listener import proxyserver
 
 # About how long one read may keep the event loop.
 TURN_SECONDS = 0.003
@@ -46,7 +48,7 @@ class PacedRead:
 
 def paced(client: connection.Client, server: connection.Server) -> PacedRead | None:
     """The server connection's pace, which the first call sets up."""
-    handler = ctx.master.addons.get("proxyserver").connections.get(client.id)
+    handler = proxyserver().connections.get(client.id)
     io = handler and handler.transports.get(server)
     if not io or not isinstance(io.reader, asyncio.StreamReader):
         return None

@@ -13,7 +13,8 @@ from mitmproxy.proxy.layer import NextLayer
 from mitmproxy.proxy.mode_specs import ReverseMode
 
 from mcpcap.printable import printable
-from mcpcap.proxy.hosts import authority, host_of, is_loopback
+from mcpcap.proxy.hosts import host_of, is_loopback
+from mcpcap.rules.address import authority
 
 logger = logging.getLogger("mcpcap")
 
@@ -51,8 +52,7 @@ class Reverse:
         elif origin is not None and not is_allowed(origin, own, self._allowed):
             _refuse(flow, "Origin", origin)
         elif not self._keep_host:
-            name = f"[{request.host}]" if ":" in request.host else request.host
-            request.host_header = hostport(request.scheme, name, request.port)
+            request.host_header = hostport(request.scheme, authority(request.host), request.port)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         """Servers redirect `/mcp` to `/mcp/` by their own address; a client that followed would go uncapped."""

@@ -18,8 +18,7 @@ class Address(NamedTuple):
     path: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return "/".join((host if self.port is None else f"{host}:{self.port}", *self.path))
+        return "/".join((authority(self.host, self.port), *self.path))
 
     def covers(self, host: str, port: int) -> bool:
         return self.port in (None, port) and fnmatchcase(host, self.host)
@@ -53,6 +52,12 @@ def parse_server(key: str) -> Address | str:
     if not host.isascii() or "" in host.split("."):
         raise ValueError("is not a host name; for all of a domain's hosts, write it like `*.example.com`")
     return Address(host, port, segments(path))
+
+
+def authority(host: str, port: int | None = None) -> str:
+    """As a URL writes them, with an IPv6 address in brackets."""
+    name = f"[{host}]" if ":" in host else host
+    return name if port is None else f"{name}:{port}"
 
 
 def normal_host(host: str) -> str:

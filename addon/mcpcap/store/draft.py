@@ -9,10 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from mcpcap.abridge.originals import Kind
 from mcpcap.sizes import human
 from mcpcap.store import files
-
-type Kind = Literal["text", "json"]
 
 # Writes are gathered to this size and then made on another thread while the scan goes on: filling fresh pages of the
 # cache takes over 2 ms a megabyte. A draft has one such write under way at most, which bounds its memory.

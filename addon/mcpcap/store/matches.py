@@ -7,10 +7,11 @@ from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 from mcpcap.abridge.tidy import without_colour
+from mcpcap.abridge.tokens import character_start
 from mcpcap.store.lines import LineIndex
 from mcpcap.store.request import Refusal
 from mcpcap.store.sieve import Sieve
-from mcpcap.store.views import BLOCK, View, character_start
+from mcpcap.store.views import BLOCK, View
 
 # Up to here a line or a row is shown whole. Of a longer one, each match is shown with MARGIN characters around it.
 SHOWN_WHOLE = 2000

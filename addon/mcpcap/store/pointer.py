@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from mcpcap.abridge.tokens import quote
+from mcpcap.abridge.tokens import child_path, quote
 from mcpcap.printable import printable
 from mcpcap.store.request import Refusal
 from mcpcap.store.sieve import Lookahead, Sieve
@@ -38,10 +38,6 @@ class Selection(NamedTuple):
     """Of the value, or of the container that a range is from."""
     first: int = 0
     """The index at which a range starts."""
-
-
-def child_path(path: str, segment: str | int) -> str:
-    return f"{path}/{str(segment).replace('~', '~0').replace('/', '~1')}"
 
 
 def root_string(original: View) -> String | None:

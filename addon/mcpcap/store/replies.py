@@ -3,9 +3,10 @@
 import json
 from typing import Any
 
+from mcpcap.abridge.tokens import character_start
 from mcpcap.rules.settings import MIN_CAP
 from mcpcap.store.request import DEFAULT_LIMIT, MAX_NUMBER, Refusal, Request
-from mcpcap.store.views import View, character_start
+from mcpcap.store.views import View
 
 type Reply = dict[str, Any]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from mcpcap.abridge.skeleton import MAX_DEPTH, Unreadable
-from mcpcap.abridge.tokens import compact, quote, split_member, unquote
+from mcpcap.abridge.tokens import child_path, compact, quote, split_member, unquote
 from mcpcap.store.lines import LineIndex
 from mcpcap.store.matches import (
     ELLIPSIS,
@@ -18,7 +18,6 @@ from mcpcap.store.matches import (
     matching_lines,
     search_coloured,
 )
-from mcpcap.store.pointer import child_path
 from mcpcap.store.sieve import Lookahead
 from mcpcap.store.values import Container, Item, Run, String, root_container, skip_space
 from mcpcap.store.views import View

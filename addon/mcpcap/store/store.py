@@ -8,10 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from mcpcap.abridge.originals import Kind
 from mcpcap.printable import printable
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.store import files, sweep
-from mcpcap.store.draft import Draft, Kind
+from mcpcap.store.draft import Draft
 from mcpcap.store.lines import WORTH_SAVING, LineIndex
 from mcpcap.store.request import Refusal
 from mcpcap.store.spool import Spool

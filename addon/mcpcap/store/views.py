@@ -56,11 +56,3 @@ class Slice:
 
     def size(self) -> int:
         return len(self._prefix) + self._length + len(self._suffix)
-
-
-def character_start(data: bytes, position: int) -> int:
-    """Step back to the first byte of the UTF-8 character that `position` is in."""
-    for start in range(position, max(position - 4, -1), -1):
-        if start >= len(data) or data[start] & 0xC0 != 0x80:
-            return start
-    return position
