@@ -8,7 +8,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from mcpcap.sizes import human
+from mcpcap.common.sizes import human
 from tests.support.proxy import Proxy
 from tests.support.sdk import SDK_PATHS, call_tool, sdk_client, sdk_service
 

@@ -1,4 +1,4 @@
-"""Fits the costs in mcpcap/tokens.py to o200k, and checks them on other texts, each cut by the product.
+"""Fits the costs in mcpcap/common/tokens.py to o200k, and checks them on other texts, each cut by the product.
 
 Texts are held out by their package, data set or repository. Prose is fitted on Django's translations, and checked on
 the Universal Declaration of Human Rights.
@@ -22,7 +22,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from mcpcap import tokens
+from mcpcap.common import tokens
 from scripts.measure_logs import read_logs
 from tests.support.core import Core, compact, text
 from tests.support.node import NODE_MODULES

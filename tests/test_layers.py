@@ -22,7 +22,7 @@ def imported(tree):
 def test_each_package_imports_what_the_table_says_and_only_from_below():
     table = re.findall(r"^\| `(\w+)(?:/|\.py)` \|[^|]*\|([^|]*)\|$", PAGE.partition("Beneath them all")[0], re.M)
     documented = {name: set(re.findall(r"`(\w+)`", imports)) for name, imports in table}
-    shared = set(re.findall(r"`(\w+)\.py`", PAGE.partition("Beneath them all")[2].partition("\n## ")[0]))
+    shared = {"common"}
     found = {}
     for path, tree in TREES.items():
         owner = path.parts[0].removesuffix(".py")

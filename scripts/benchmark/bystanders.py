@@ -14,7 +14,7 @@ from typing import Any
 import httpx2
 import psutil
 
-from mcpcap.sizes import human
+from mcpcap.common.sizes import human
 from scripts.benchmark.checks import require
 from scripts.benchmark.measure import medians, memory, peak_memory
 from scripts.benchmark.report import Figure, Row

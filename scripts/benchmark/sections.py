@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
+from mcpcap.common.sizes import human
 from mcpcap.rules.settings import StoreLimits
-from mcpcap.sizes import human
 from mcpcap.store.store import Store
 from scripts.benchmark import bystanders
 from scripts.benchmark.checks import END_PATTERN, check_result, require

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from mcpcap.cli.stats import run
-from mcpcap.stats import Stats, load
+from mcpcap.store.stats import Stats, load
 
 
 @pytest.fixture

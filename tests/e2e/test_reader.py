@@ -64,7 +64,7 @@ def suspended_workers(process):
     with ExitStack() as stack:
         inputs = []
         for child in psutil.Process(process.pid).children(recursive=True):
-            if "mcpcap.reader.worker" in " ".join(child.cmdline()):
+            if "mcpcap.reader.workers.worker" in " ".join(child.cmdline()):
                 child.suspend()
                 stack.callback(child.resume)
                 wait_until(lambda child=child: child.status() == psutil.STATUS_STOPPED, "the worker to stop")

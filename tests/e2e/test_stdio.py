@@ -115,7 +115,7 @@ def test_a_command_that_does_not_exist_is_one_clear_line(tmp_path):
 def test_mitmproxy_is_not_imported(tmp_path):
     with wrapped(tmp_path, "pass", PYTHONPROFILEIMPORTTIME=1) as process:
         _, imports = process.communicate()
-    assert b"mcpcap.stdio.relay" in imports or b"mcpcap.runtime" in imports
+    assert b"mcpcap.stdio.relay" in imports or b"mcpcap.runtime.runtime" in imports
     assert b"mitmproxy" not in imports.replace(b".mitmproxy", b"")
 
 

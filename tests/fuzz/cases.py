@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from random import Random
 from unittest.mock import patch
 
+from mcpcap.common.limits import Limits
+from mcpcap.common.marker import COMPLETE, KEY
 from mcpcap.jsonscan import items, source
 from mcpcap.jsonscan.items import skip_value
 from mcpcap.jsonscan.pieces import quote
 from mcpcap.jsonscan.skeleton import Place, advance
 from mcpcap.jsonscan.source import Feed
-from mcpcap.limits import Limits
-from mcpcap.marker import COMPLETE, KEY
 from mcpcap.protocol.server import Conversation
 from mcpcap.wire.events import Events
 from mcpcap.wire.hold import Fate

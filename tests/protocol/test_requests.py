@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcpcap.limits import Limits
+from mcpcap.common.limits import Limits
 from mcpcap.protocol.requests import parse_request
 from tests.support.core import HANDLE, reply, text
 

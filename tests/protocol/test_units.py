@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from mcpcap.limits import count_chars
+from mcpcap.common.limits import count_chars
+from mcpcap.common.tokens import estimate
 from mcpcap.protocol import reply as reply_module
-from mcpcap.tokens import estimate
 from tests.support.core import HANDLE, compact, reply, text
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from mcpcap.hosts import covers_loopback
+from mcpcap.common.hosts import covers_loopback
+from mcpcap.common.startup import StartupError
 from mcpcap.proxy.chain import Routes
-from mcpcap.startup import StartupError
 
 COMPANY = "http://proxy.example:3128"
 

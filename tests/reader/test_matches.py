@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mcpcap.reader.matches import OVERLAP, WINDOW
+from mcpcap.reader.search.matches import OVERLAP, WINDOW
 from mcpcap.reader.views import BLOCK
 
 WORDS = ["error", "Error:", "ok", "née", "漢字", "😀", "test_12", "a.b", "", "İstanbul", "\t"]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcpcap.sizes import human
+from mcpcap.common.sizes import human
 from tests.support.tables import FORMATS
 
 ORDERS = [{"id": n, "status": "chargeback" if n == 410 else "paid"} for n in range(1500)]

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from mcpcap.limits import Limits
+from mcpcap.common.limits import Limits
 from mcpcap.rules.settings import StoreLimits
 from tests.support.tables import FORMATS, FRAMES, some_rows
 

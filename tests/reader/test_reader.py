@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcpcap.limits import Limits
+from mcpcap.common.limits import Limits
+from mcpcap.common.tokens import estimate
 from mcpcap.reader.reader import definition
 from mcpcap.reader.views import BLOCK
-from mcpcap.tokens import estimate
 
 LOG = "".join(f"line {n} of the log\n" for n in range(1, 60_001))
 

@@ -19,8 +19,8 @@ import sys
 from pathlib import Path
 sys.path.insert(0, sys.argv[1])
 from mcpcap.rules.settings import StoreLimits
-from mcpcap.limits import Limits
-from mcpcap.reader.job import WorkBounds
+from mcpcap.common.limits import Limits
+from mcpcap.reader.workers.job import WorkBounds
 from mcpcap.reader.reader import Reader
 from mcpcap.store.store import Store
 del sys.path[0]
@@ -108,7 +108,7 @@ def test_a_worker_ignores_the_working_directory_and_dies_with_its_parent(new_she
     [((sys.executable, "-c", "import absent"), "No module named 'absent'"), (("/no/such/python",), "/no/such/python")],
 )
 def test_a_worker_that_fails_to_start_is_logged(new_shelf, monkeypatch, caplog, command, cause):
-    monkeypatch.setattr("mcpcap.reader.workers._COMMAND", command)
+    monkeypatch.setattr("mcpcap.reader.workers.pool._COMMAND", command)
     shelf = new_shelf()
     assert "page by offset" in shelf.error(shelf.keep(TEXT), pattern="needle")
     assert cause in caplog.text

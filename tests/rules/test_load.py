@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mcpcap.limits import Limits
+from mcpcap.common.limits import Limits
 from mcpcap.rules.load import RulesError, load_rules, shipped_file
 from mcpcap.rules.settings import Settings, StoreLimits
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcpcap.limits import Limits
+from mcpcap.common.limits import Limits
 from mcpcap.rules.settings import Settings
 
 OFF = {"max_tool_result_bytes": "off"}

@@ -9,7 +9,7 @@ from mcpcap.protocol.identity import http_identity
 from mcpcap.protocol.requests import admit, parse_request
 from mcpcap.protocol.server import Conversation, Server
 from mcpcap.protocol.stream import Stream
-from mcpcap.runtime import Runtime
+from mcpcap.runtime.runtime import Runtime
 from mcpcap.wire.lines import Lines
 
 CAP = 131_072

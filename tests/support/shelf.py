@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from mcpcap.limits import Limits
-from mcpcap.reader.job import WorkBounds
+from mcpcap.common.limits import Limits
 from mcpcap.reader.reader import Reader
+from mcpcap.reader.workers.job import WorkBounds
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.store.store import Store
 

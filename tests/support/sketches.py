@@ -2,8 +2,8 @@
 
 import re
 
-from mcpcap.excerpt.outline.kinds import whole_outline
-from mcpcap.excerpt.text import TextSketch
+from mcpcap.maps.outline.kinds import whole_outline
+from mcpcap.maps.text import TextSketch
 
 LABEL = re.compile(rb"^\[line (\d+)(?: to the end)?\]\n", re.MULTILINE)
 OUTLINE_LINE = re.compile(r"^(\d+): (.*)", re.MULTILINE)

@@ -18,11 +18,11 @@ from mcpcap.clients.places import Places
 from mcpcap.clients.report import print_report
 from mcpcap.clients.url import Url
 from mcpcap.clients.verdict import Judge
-from mcpcap.printable import escaped, printable
+from mcpcap.common.printable import escaped, printable
+from mcpcap.common.startup import EXIT_USAGE, StartupError
 from mcpcap.rules.load import host_folder, load_rules
 from mcpcap.rules.match import Rules
-from mcpcap.runtime import rules_path
-from mcpcap.startup import EXIT_USAGE, StartupError
+from mcpcap.runtime.runtime import rules_path
 
 _HOST_FILE = """\
 # The settings for {key}. While this file exists, mcpcap decrypts TLS to that host.

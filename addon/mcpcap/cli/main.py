@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcpcap.printable import escaped, printable
-from mcpcap.startup import EXIT_USAGE, NO_RULES_FILE, StartupError, drop_output, fail, missing_dependency
+from mcpcap.common.printable import escaped, printable
+from mcpcap.common.startup import EXIT_USAGE, NO_RULES_FILE, StartupError, drop_output, fail, missing_dependency
 
 # As shells report them.
 EXIT_INTERRUPTED, EXIT_PIPE_CLOSED = 130, 141
@@ -68,7 +68,7 @@ def _settings(arguments: argparse.Namespace) -> list[str]:
 
 
 def _rules(arguments: argparse.Namespace) -> Path:
-    from mcpcap.runtime import rules_path
+    from mcpcap.runtime.runtime import rules_path
 
     return rules_path(arguments.rules)
 
@@ -79,7 +79,7 @@ def _note_missing_rules(arguments: argparse.Namespace) -> None:
 
 
 def _store(arguments: argparse.Namespace) -> Path:
-    from mcpcap.runtime import store_path
+    from mcpcap.runtime.runtime import store_path
 
     return store_path(arguments.store)
 
@@ -104,7 +104,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _stdio(arguments: argparse.Namespace) -> int:
-    from mcpcap.runtime import Runtime
+    from mcpcap.runtime.runtime import Runtime
     from mcpcap.stdio import relay
 
     _note_missing_rules(arguments)

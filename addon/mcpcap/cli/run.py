@@ -9,13 +9,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mcpcap.cli.check import coverage
-from mcpcap.hosts import covers_loopback, no_proxy_entries
-from mcpcap.printable import escaped
+from mcpcap.common.hosts import covers_loopback, no_proxy_entries
+from mcpcap.common.printable import escaped
 from mcpcap.process.child import Child, find_program
 from mcpcap.proxy.chain import Routes
 from mcpcap.proxy.private import PrivateProxy, private_proxy
 from mcpcap.proxy.trust import BUNDLE_VARIABLES
-from mcpcap.runtime import DEFAULT_CONFDIR
+from mcpcap.runtime.runtime import DEFAULT_CONFDIR
 
 # A log over this size becomes run.log.1 at the next start.
 MAX_LOG_BYTES = 5 * 1024**2

@@ -5,11 +5,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from mcpcap.printable import escaped
+from mcpcap.common.printable import escaped
+from mcpcap.common.sizes import human
+from mcpcap.common.startup import drop_output, fail
 from mcpcap.rules.load import load_rules
 from mcpcap.rules.settings import StoreLimits
-from mcpcap.sizes import human
-from mcpcap.startup import drop_output, fail
 from mcpcap.store.store import BadHandle, Store
 
 BLOCK = 256 * 1024

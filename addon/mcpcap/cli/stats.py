@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from mcpcap.printable import escaped, printable
-from mcpcap.sizes import human
-from mcpcap.startup import fail
-from mcpcap.stats import Counts, load
+from mcpcap.common.printable import escaped, printable
+from mcpcap.common.sizes import human
+from mcpcap.common.startup import fail
+from mcpcap.store.stats import Counts, load
 
 HEADINGS = ("SERVER", "TOOL", "CALLS", "CUTS", "BEFORE", "AFTER", "SAVED", "~TOKENS")
 NAME_COLUMNS = 2

@@ -12,7 +12,7 @@ from typing import Any
 from mcpcap.clients.catalog import ANY_CLIENT, CLIENTS, KnownClient
 from mcpcap.clients.formats import Keys, cause_of, read_config
 from mcpcap.clients.places import Places
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 from mcpcap.protocol.exact import dig
 
 # Where several are set, Gemini CLI takes the first.

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 
 type Keys = tuple[str, ...]
 """The way from the top of a config to one of its values."""

@@ -15,7 +15,7 @@ from typing import Any
 from mcpcap.clients.changes import Allow, ConfigChange, Repoint, Wrap
 from mcpcap.clients.formats import Keys, is_toml, parse_config
 from mcpcap.clients.splice import ConfigText
-from mcpcap.startup import StartupError
+from mcpcap.common.startup import StartupError
 
 # How often to start again when a running client writes the file while we edit it.
 _ATTEMPTS = 5

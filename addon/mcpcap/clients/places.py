@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcpcap.printable import escaped
+from mcpcap.common.printable import escaped
 
 SYSTEM_ROOT = Path("/")
 

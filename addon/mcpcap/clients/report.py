@@ -10,7 +10,7 @@ from mcpcap.clients.commands import typed
 from mcpcap.clients.consent import needs_naming
 from mcpcap.clients.places import Places
 from mcpcap.clients.verdict import Coverage, Judge, Verdict
-from mcpcap.printable import escaped, printable
+from mcpcap.common.printable import escaped, printable
 
 
 def print_report(judge: Judge, *, applied: bool = False) -> None:

@@ -6,7 +6,7 @@ from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from mcpcap.hosts import is_loopback, no_proxy_entries, normal_host
+from mcpcap.common.hosts import is_loopback, no_proxy_entries, normal_host
 from mcpcap.protocol.identity import Identity, http_identity
 from mcpcap.rules.address import DEFAULT_PORTS, Address
 from mcpcap.rules.match import Rules

@@ -13,7 +13,7 @@ from mcpcap.clients.configs import ConfiguredServer, Survey
 from mcpcap.clients.permits import obstacle
 from mcpcap.clients.url import Url, parse_url
 from mcpcap.clients.variables import UNKNOWN, expand
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 from mcpcap.protocol.identity import stdio_identity
 from mcpcap.rules.address import DEFAULT_PORTS, STDIO, is_glob
 from mcpcap.rules.load import RulesError, load_rules

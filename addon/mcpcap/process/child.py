@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
+from mcpcap.common.startup import StartupError
 from mcpcap.process.batch_file import is_batch_file, through_cmd
-from mcpcap.startup import StartupError
 
 _PASSED_SIGNALS = [
     getattr(signal, name)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from mcpcap.marker import is_marked
+from mcpcap.common.marker import is_marked
 from mcpcap.rules.match import ServerRule
 
 REFUSAL = (

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 from mcpcap.protocol.batch import ReplyOrBatch
 from mcpcap.protocol.stream import Stream
 from mcpcap.wire.body import Body

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from mcpcap.hosts import authority, normal_host
+from mcpcap.common.hosts import authority, normal_host
 from mcpcap.rules.address import STDIO
 
 

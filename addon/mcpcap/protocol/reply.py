@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mcpcap.abridge.abridger import Abridger
+from mcpcap.common.marker import Advice
+from mcpcap.cut.abridger import Abridger
 from mcpcap.jsonscan.skeleton import Unreadable
-from mcpcap.marker import Advice
 from mcpcap.protocol import exact, tool_list
 from mcpcap.protocol.calls import Call, Kind, id_key
 from mcpcap.protocol.envelope import END, Envelope

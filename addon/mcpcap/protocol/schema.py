@@ -9,7 +9,7 @@ import re
 from typing import Any
 from urllib.parse import urldefrag, urljoin
 
-from mcpcap.marker import KEY, PATTERN
+from mcpcap.common.marker import KEY, PATTERN
 
 type Schema = dict[str, Any]
 

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 from mcpcap.protocol.exact import dig
 from mcpcap.rules.settings import Settings
 

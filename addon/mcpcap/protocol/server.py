@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from mcpcap.abridge.originals import Draft, DraftKind
-from mcpcap.limits import Limits
+from mcpcap.common.limits import Limits
+from mcpcap.common.recent import Recent
+from mcpcap.cut.originals import Draft, DraftKind
 from mcpcap.protocol.calls import Call, id_key
 from mcpcap.protocol.identity import Identity
 from mcpcap.protocol.turn import Turn
-from mcpcap.recent import Recent
 from mcpcap.rules.match import ServerRule
 from mcpcap.wire.hold import Spool
 

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable, Hashable
 
-from mcpcap.abridge.abridger import Cut
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
+from mcpcap.common.sizes import human
+from mcpcap.cut.abridger import Cut
 from mcpcap.protocol import exact
 from mcpcap.protocol.calls import INTERNAL_ERROR, Call, Kind, error, id_key
 from mcpcap.protocol.envelope import Envelope
 from mcpcap.protocol.server import Conversation
-from mcpcap.sizes import human
 
 logger = logging.getLogger("mcpcap")
 

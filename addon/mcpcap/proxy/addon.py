@@ -11,7 +11,8 @@ from mitmproxy import ctx
 from mitmproxy.addonmanager import Loader
 from mitmproxy.exceptions import OptionsError
 
-from mcpcap.limits import MAX_REQUEST
+from mcpcap.common.limits import MAX_REQUEST
+from mcpcap.common.startup import NO_RULES_FILE, StartupError
 from mcpcap.proxy import internals, trust
 from mcpcap.proxy.capper import Capper
 from mcpcap.proxy.failures import FailedFlows
@@ -22,8 +23,7 @@ from mcpcap.proxy.pac import Pac
 from mcpcap.proxy.reverse import Reverse
 from mcpcap.proxy.tunnel import Tunnel
 from mcpcap.rules.load import RulesError
-from mcpcap.runtime import Runtime, keep_house, rules_path, store_path
-from mcpcap.startup import NO_RULES_FILE, StartupError
+from mcpcap.runtime.runtime import Runtime, keep_house, rules_path, store_path
 
 logger = logging.getLogger("mcpcap")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from mitmproxy import http
 
-from mcpcap.hosts import normal_host
-from mcpcap.recent import Recent
+from mcpcap.common.hosts import normal_host
+from mcpcap.common.recent import Recent
 
 FORGET_AFTER_SECONDS = 8 * 3600
 

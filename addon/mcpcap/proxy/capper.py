@@ -7,7 +7,7 @@ from functools import partial
 from mitmproxy import connection, http
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from mcpcap.limits import MAX_REQUEST
+from mcpcap.common.limits import MAX_REQUEST
 from mcpcap.protocol.bulk import LONG
 from mcpcap.protocol.exact import dig
 from mcpcap.protocol.requests import Request, admit, parse_request
@@ -17,7 +17,7 @@ from mcpcap.proxy.directory import Directory
 from mcpcap.proxy.exchange import Exchange
 from mcpcap.proxy.internals import hang_up, hold_requests_up_to, wrap_read
 from mcpcap.proxy.pace import PacedRead
-from mcpcap.runtime import Runtime
+from mcpcap.runtime.runtime import Runtime
 from mcpcap.wire.encoding import narrowed
 
 

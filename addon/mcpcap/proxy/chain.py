@@ -11,10 +11,10 @@ from mitmproxy import http
 from mitmproxy.connection import Server
 from mitmproxy.exceptions import AddonHalt
 
-from mcpcap.hosts import authority, covers_loopback, host_of, is_loopback, no_proxy_entries
+from mcpcap.common.hosts import authority, covers_loopback, host_of, is_loopback, no_proxy_entries
+from mcpcap.common.startup import StartupError
 from mcpcap.proxy.internals import NextLayer, bypass_upstream_proxy
 from mcpcap.proxy.tunnel import MAX_REQUEST_LINE
-from mcpcap.startup import StartupError
 
 _CONNECT = re.compile(rb"CONNECT (\S+):(\d{1,5}) ")
 

@@ -4,7 +4,7 @@ import re
 
 from mitmproxy import http
 
-from mcpcap.limits import MAX_REQUEST
+from mcpcap.common.limits import MAX_REQUEST
 
 _EVENT_STREAM = "text/event-stream"
 _MCP_HEADERS = ("mcp-session-id", "mcp-protocol-version", "mcp-method")

@@ -6,13 +6,13 @@ from urllib.parse import unquote, urljoin, urlsplit, urlunsplit
 from mitmproxy import http
 from mitmproxy.proxy.mode_specs import ReverseMode
 
-from mcpcap.hosts import authority, normal_host
+from mcpcap.common.hosts import authority, normal_host
+from mcpcap.common.recent import Recent
 from mcpcap.protocol.identity import http_identity
 from mcpcap.protocol.server import Conversation, Server
 from mcpcap.proxy.callers import Callers, caller_of
-from mcpcap.recent import Recent
 from mcpcap.rules.address import DEFAULT_PORTS
-from mcpcap.runtime import Runtime
+from mcpcap.runtime.runtime import Runtime
 
 type _Location = tuple[str, int, str]
 

@@ -4,8 +4,8 @@ import logging
 
 from mitmproxy import http
 
-from mcpcap.hosts import authority
-from mcpcap.printable import printable
+from mcpcap.common.hosts import authority
+from mcpcap.common.printable import printable
 
 logger = logging.getLogger("mcpcap")
 

@@ -6,7 +6,7 @@ off, and these hooks bring HTTP/2 back only where one end can speak nothing else
 
 from mitmproxy import tls
 
-from mcpcap.hosts import normal_host
+from mcpcap.common.hosts import normal_host
 from mcpcap.proxy.internals import NextLayer
 
 _HTTP1, _HTTP2 = b"http/1.1", b"h2"

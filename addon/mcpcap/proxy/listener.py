@@ -3,7 +3,7 @@
 from mitmproxy import connection, ctx
 from mitmproxy.proxy.mode_specs import ProxyMode
 
-from mcpcap.hosts import authority, is_loopback
+from mcpcap.common.hosts import authority, is_loopback
 from mcpcap.proxy.internals import servers
 
 _DIALLED_MODES = {"regular", "upstream", "reverse", "socks5"}

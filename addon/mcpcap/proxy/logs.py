@@ -7,8 +7,8 @@ import sys
 from mitmproxy import ctx
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from mcpcap.hosts import authority
-from mcpcap.printable import printable
+from mcpcap.common.hosts import authority
+from mcpcap.common.printable import printable
 from mcpcap.proxy.internals import connection_log
 
 logger = logging.getLogger("mcpcap")

@@ -13,9 +13,9 @@ from mitmproxy.options import Options
 from mitmproxy.tools import cmdline, main
 from mitmproxy.tools.dump import DumpMaster
 
+from mcpcap.common.startup import StartupError
 from mcpcap.proxy import internals
 from mcpcap.proxy.addon import Mcpcap
-from mcpcap.startup import StartupError
 
 
 class Master(DumpMaster):

@@ -8,8 +8,8 @@ from mitmproxy.connection import Address
 from mitmproxy.proxy.mode_specs import ProxyMode, RegularMode, UpstreamMode
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
-from mcpcap.hosts import authority, is_loopback, normal_host
-from mcpcap.runtime import Runtime
+from mcpcap.common.hosts import authority, is_loopback, normal_host
+from mcpcap.runtime.runtime import Runtime
 
 # The oldest JavaScript will do: Windows evaluates this with JScript.
 _SCRIPT = """\

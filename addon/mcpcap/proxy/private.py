@@ -9,12 +9,12 @@ from pathlib import Path
 from mitmproxy.exceptions import OptionsError
 from mitmproxy.options import Options
 
+from mcpcap.common.startup import StartupError
 from mcpcap.proxy import internals, trust
 from mcpcap.proxy.chain import Chain, Routes
 from mcpcap.proxy.listener import listen_addresses
 from mcpcap.proxy.master import Master
 from mcpcap.rules.match import Rules
-from mcpcap.startup import StartupError
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from mitmproxy import ctx, http
 from mitmproxy.exceptions import OptionsError
 from mitmproxy.proxy.mode_specs import ReverseMode
 
-from mcpcap.hosts import authority, host_of, is_loopback, no_proxy_entries, normal_host
-from mcpcap.printable import printable
+from mcpcap.common.hosts import authority, host_of, is_loopback, no_proxy_entries, normal_host
+from mcpcap.common.printable import printable
 from mcpcap.proxy.internals import NextLayer, keep_host_header
 from mcpcap.rules.address import DEFAULT_PORTS
 

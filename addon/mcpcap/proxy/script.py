@@ -5,7 +5,7 @@ from functools import cache
 
 from mitmproxy.version import VERSION
 
-from mcpcap.startup import missing_dependency
+from mcpcap.common.startup import missing_dependency
 
 logger = logging.getLogger("mcpcap")
 

@@ -9,10 +9,10 @@ from mitmproxy import connection, ctx, http, tcp
 from mitmproxy.exceptions import AddonHalt
 from mitmproxy.proxy.mode_specs import ReverseMode, UpstreamMode
 
-from mcpcap.hosts import authority
-from mcpcap.printable import printable
+from mcpcap.common.hosts import authority
+from mcpcap.common.printable import printable
 from mcpcap.proxy.internals import NextLayer, hang_up, relay_unread, separate_directions, withhold_upstream_auth
-from mcpcap.runtime import TICK_SECONDS, Runtime
+from mcpcap.runtime.runtime import TICK_SECONDS, Runtime
 
 logger = logging.getLogger("mcpcap")
 

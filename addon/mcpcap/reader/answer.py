@@ -5,21 +5,21 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
+from mcpcap.common.printable import printable
 from mcpcap.jsonscan.skeleton import Unreadable
-from mcpcap.printable import printable
-from mcpcap.reader import json_search
 from mcpcap.reader.arguments import FindMatches, ReaderCall, ReadPage, Refusal, RunQuery, ShowOutline
-from mcpcap.reader.job import ReaderJob
 from mcpcap.reader.lines import LineIndex
-from mcpcap.reader.matches import Pattern, SearchStep, matching_lines
 from mcpcap.reader.pages import check_offset, compact_page, page, page_of_lines
 from mcpcap.reader.pointer import ROOT, Selection, long_string, root_string, select
-from mcpcap.reader.query import Query
+from mcpcap.reader.query.query import Query
 from mcpcap.reader.room import Texts
-from mcpcap.reader.search import search
+from mcpcap.reader.search import json_search
+from mcpcap.reader.search.matches import Pattern, SearchStep, matching_lines
+from mcpcap.reader.search.search import search
 from mcpcap.reader.values import ContainerView, json_in
 from mcpcap.reader.views import FileView, Slice, View
-from mcpcap.reader.watchdog import watchdog
+from mcpcap.reader.workers.job import ReaderJob
+from mcpcap.reader.workers.watchdog import watchdog
 from mcpcap.store import files
 
 

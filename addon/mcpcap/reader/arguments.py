@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 
 # Keeps an offset within what a seek accepts.
 MAX_NUMBER = 10**13 - 1

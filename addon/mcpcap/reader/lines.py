@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
-from mcpcap.limits import count_newlines
+from mcpcap.common.limits import count_newlines
 from mcpcap.reader.arguments import Refusal
 from mcpcap.reader.views import BLOCK, View
 

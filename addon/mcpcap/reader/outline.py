@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mcpcap.excerpt.outline.kinds import whole_outline
+from mcpcap.common.printable import escaped
+from mcpcap.common.sizes import human
 from mcpcap.jsonscan.pieces import child_path
 from mcpcap.jsonscan.skeleton import Unreadable
-from mcpcap.printable import escaped
+from mcpcap.maps.outline.kinds import whole_outline
 from mcpcap.reader.compact import FIELDS_SHOWN, trimmed
 from mcpcap.reader.lines import LineIndex
 from mcpcap.reader.pointer import ROOT, Selection
-from mcpcap.reader.row_source import RowSource, items_of, table_in
+from mcpcap.reader.query.row_source import RowSource, items_of, table_in
 from mcpcap.reader.values import ContainerView, json_in
 from mcpcap.reader.views import BytesView, View, as_text, blocks
 from mcpcap.rows.digest import Tally
-from mcpcap.sizes import human
 
 # A smaller value is not opened up: its path gives all of it at little cost.
 SMALL_VALUE = 1024

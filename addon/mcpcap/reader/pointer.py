@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from mcpcap.common.printable import printable
 from mcpcap.jsonscan.pieces import child_path, quote
 from mcpcap.jsonscan.skeleton import Unreadable
-from mcpcap.printable import printable
 from mcpcap.reader.arguments import Refusal
-from mcpcap.reader.sieve import Lookahead, Sieve
+from mcpcap.reader.search.sieve import Lookahead, Sieve
 from mcpcap.reader.values import (
     WINDOW,
     ContainerView,

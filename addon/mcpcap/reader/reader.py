@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from mcpcap.limits import Limits
+from mcpcap.common.limits import Limits
 from mcpcap.reader.arguments import FindMatches, Operation, ReadPage, Refusal, RunQuery, definition, parse
-from mcpcap.reader.job import ReaderJob, WorkBounds
 from mcpcap.reader.pages import page as page_of
 from mcpcap.reader.room import DEFAULT_PAGE, ReplyRoom
 from mcpcap.reader.views import FileView
-from mcpcap.reader.workers import Stalled, Workers
+from mcpcap.reader.workers.job import ReaderJob, WorkBounds
+from mcpcap.reader.workers.pool import Stalled, Workers
 from mcpcap.store.store import BadHandle, Store
 
 __all__ = ["Reader", "definition"]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from mcpcap import untrusted
-from mcpcap.limits import LARGEST_WIRE_BOUND_CAP, MAX_WIRE, Limits
+from mcpcap.common import untrusted
+from mcpcap.common.limits import LARGEST_WIRE_BOUND_CAP, MAX_WIRE, Limits
 from mcpcap.reader.arguments import Refusal
 from mcpcap.reader.views import View
 

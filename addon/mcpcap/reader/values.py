@@ -10,12 +10,12 @@ from contextlib import closing
 from functools import lru_cache
 from typing import NamedTuple
 
+from mcpcap.common.recent import Recent
 from mcpcap.jsonscan.pieces import whole_items
 from mcpcap.jsonscan.skeleton import Place, Unreadable, advance, locate
 from mcpcap.jsonscan.source import FIRST_SPAN, MAX_NUMBER, Source, at_once
-from mcpcap.reader.sieve import Lookahead
+from mcpcap.reader.search.sieve import Lookahead
 from mcpcap.reader.views import BLOCK, Slice, View, as_text
-from mcpcap.recent import Recent
 from mcpcap.rows.layout import SAMPLE, find_json, find_table
 
 SPACE = b" \t\r\n"

@@ -10,9 +10,9 @@ from itertools import accumulate, count, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from mcpcap.common.limits import count_newlines
+from mcpcap.common.marker import quoted
 from mcpcap.jsonscan.pieces import compact
-from mcpcap.limits import count_newlines
-from mcpcap.marker import quoted
 from mcpcap.rows.formats import JsonItems, RowFormat, RowReader, RowStretch
 
 # Rows are parsed until this much has been. The rest are only counted.

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from itertools import chain, takewhile
 from typing import NamedTuple
 
+from mcpcap.common.limits import count_newlines
 from mcpcap.jsonscan.pieces import whole_items
 from mcpcap.jsonscan.skeleton import Place, Unreadable, advance, locate
-from mcpcap.limits import count_newlines
 from mcpcap.rows.batch import CellBatch, JsonBatch, RowBatch
 
 # Rows are parsed about this many bytes at a time, which bounds the memory that their objects take.

@@ -4,7 +4,7 @@ import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from mcpcap.hosts import authority, normal_host
+from mcpcap.common.hosts import authority, normal_host
 
 STDIO = "stdio:"
 DEFAULT_PORTS = {"http": 80, "https": 443}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import yaml
 
-from mcpcap.printable import escaped, printable
+from mcpcap.common.printable import escaped, printable
 
 MAX_FILE_BYTES = 1024**2
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import unquote
 
-from mcpcap.printable import escaped
+from mcpcap.common.printable import escaped
 from mcpcap.rules.address import Address, parse_server
 from mcpcap.rules.document import Entry, RulesError, read_document, refuse_broken_link, unreadable
 from mcpcap.rules.layers import Layer, Layers, ServerLayers, Written

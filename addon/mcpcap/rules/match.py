@@ -8,7 +8,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from mcpcap.hosts import normal_host
+from mcpcap.common.hosts import normal_host
 from mcpcap.rules.address import STDIO, Address, is_glob, segments
 from mcpcap.rules.layers import Layer, Layers, ServerLayers, values
 from mcpcap.rules.settings import Settings, StoreLimits

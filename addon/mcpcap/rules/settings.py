@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from mcpcap.limits import Limits
+from mcpcap.common.limits import Limits
 
 # Below this there is no room for a marker in both copies of a result.
 MIN_CAP = 1024

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 from mcpcap.rules.settings import MIN_CAP, MIN_LINES, MIN_TOKENS, Retrieval
 
 type Parsers = Mapping[str, Callable[[str], object]]

@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from mcpcap.printable import escaped
+from mcpcap.common.printable import escaped
 from mcpcap.rules.load import RulesError, host_files, load_rules, shipped_file
 
 logger = logging.getLogger("mcpcap")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
-from mcpcap.limits import MAX_REQUEST
+from mcpcap.common.limits import MAX_REQUEST
 from mcpcap.process.child import Child
 from mcpcap.protocol.batch import ReplyOrBatch
 from mcpcap.protocol.calls import INTERNAL_ERROR, error
@@ -17,7 +17,7 @@ from mcpcap.protocol.identity import stdio_identity, stdio_name
 from mcpcap.protocol.requests import Request, admit, parse_request
 from mcpcap.protocol.server import Conversation, Server
 from mcpcap.protocol.stream import Stream
-from mcpcap.runtime import Runtime, keep_house
+from mcpcap.runtime.runtime import Runtime, keep_house
 from mcpcap.wire.lines import Lines
 
 logger = logging.getLogger("mcpcap")

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from mcpcap.sizes import human
+from mcpcap.common.sizes import human
 from mcpcap.store import files
 
 # Writes are gathered to this size and then made on another thread while the scan goes on: filling fresh pages of the

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.store import files, sweep
 from mcpcap.store.draft import DraftFile

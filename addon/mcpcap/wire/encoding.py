@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 
-from mcpcap.printable import printable
+from mcpcap.common.printable import printable
 
 ACCEPTED = ("gzip", "deflate")
 _STEP = 256 * 1024

@@ -1,0 +1,1 @@
+"""Small modules that any part may import. They import no other part."""

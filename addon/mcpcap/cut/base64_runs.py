@@ -1,0 +1,82 @@
+"""Replace long runs of base64 in a stream of text by notes."""
+
+import re
+import string
+
+from mcpcap.common.marker import base64_note
+from mcpcap.jsonscan.pieces import character_start
+
+SHORTEST = 4096
+
+_ALPHABET = (string.ascii_letters + string.digits + "+/-_").encode()
+_CLASSES = bytes(byte in _ALPHABET for byte in range(256))
+_DATA_URL = b";base64,"
+_MIXED = [re.compile(rb"[0-9]"), re.compile(rb"[^0-9a-fA-Fx]")]
+# A prime, so that lines of one length don't hide their ends from every sample.
+_STRIDE = 61
+_SAMPLED_RUN = re.compile(b"\1" * (SHORTEST // _STRIDE) + b"+")
+# They place the end of a text's head in its original. With more notes there, the reader starts a little early.
+_MOST_SAVINGS = 1024
+
+
+def may_hold_base64(text: bytes) -> bool:
+    """A quick look at one byte in many, which rules out nearly all text, and a close one at the rest."""
+    sampled = _SAMPLED_RUN.finditer(text[::_STRIDE].translate(_CLASSES))
+    stretches = (text[max(run.start() - 1, 0) * _STRIDE : run.end() * _STRIDE] for run in sampled)
+    return any(len(stretch) > 4 * SHORTEST or b"\1" * SHORTEST in stretch.translate(_CLASSES) for stretch in stretches)
+
+
+class Base64Filter:
+    def __init__(self) -> None:
+        self._held = b""
+        """The end of the text so far, which may yet grow into a run, and the bytes that may introduce it."""
+        self._run = 0
+        self.savings: list[int] = []
+        """How much shorter each of the first notes is than its run."""
+
+    def feed(self, block: bytes) -> bytes:
+        text, self._held = self._held + block, b""
+        if self._run or may_hold_base64(text):
+            text = self._replace_runs(text)
+        if self._run:
+            return text
+        end = text[-SHORTEST:]
+        begun = len(end) - len(end.rstrip(_ALPHABET))
+        keep = character_start(text, max(0, len(text) - begun - len(_DATA_URL)))
+        self._held = text[keep:]
+        return text[:keep]
+
+    def end(self) -> bytes:
+        return self._close_run(0) if self._run else self._held
+
+    def _replace_runs(self, text: bytes) -> bytes:
+        classes = text.translate(_CLASSES)
+        kept: list[bytes] = []
+        copied = start = 0
+        while self._run or (start := classes.find(b"\1" * SHORTEST, start)) >= 0:
+            end = classes.find(0, start)
+            if self._run or _is_base64(text, start):
+                kept.append(text[copied:start])
+                if end < 0:
+                    self._run += len(text) - start
+                    return b"".join(kept)
+                copied = end + (2 if text.startswith(b"==", end) else text.startswith(b"=", end))
+                kept.append(self._close_run(copied - start))
+            elif end < 0:
+                break
+            start = end
+        return b"".join((*kept, text[copied:]))
+
+    def _close_run(self, rest: int) -> bytes:
+        size, self._run = self._run + rest, 0
+        note = base64_note(size)
+        self.savings += [size - len(note)] * (len(self.savings) < _MOST_SAVINGS)
+        return note
+
+
+def _is_base64(text: bytes, start: int) -> bool:
+    """Hex, DNA and `xxxx` use the same characters, but are text."""
+    sample = text[start : start + SHORTEST]
+    if text.endswith(_DATA_URL, 0, start):
+        return True
+    return sample not in (sample.lower(), sample.upper()) and all(kind.search(sample) for kind in _MIXED)

@@ -1,0 +1,143 @@
+"""A sketch is all of a JSON value that could be shown, in memory that its room bounds.
+
+A value that is held whole is just its compact bytes. `len` of any sketch is what showing all of it would cost.
+"""
+
+from dataclasses import dataclass
+
+from mcpcap.common.marker import SHORTEST_CUT
+from mcpcap.cut.first_last import FirstLast
+from mcpcap.jsonscan.pieces import split_member, whole_items
+from mcpcap.maps.text import TextSketch
+from mcpcap.rows.digest import Digest
+
+type Sketch = bytes | Text | Collection | Member | Omitted
+
+# An item of a short list is worth showing in this much, and one of its large fields in this much.
+LEAST_ITEM = 400
+_LEAST_FIELD = 160
+
+
+@dataclass(slots=True)
+class Omitted:
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+
+@dataclass(slots=True)
+class Member:
+    key: Sketch
+    value: Sketch
+
+    def __len__(self) -> int:
+        return len(self.key) + 1 + len(self.value)
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Collection(FirstLast[Sketch]):
+    """An array, or an object, whose items are its members."""
+
+    brackets: bytes
+    size: int = 0
+    original: int = 0
+    """Its size with nothing replaced by notes."""
+    weight: int = 0
+    digest: Digest | None = None
+
+    def __len__(self) -> int:
+        return self.size
+
+    @property
+    def is_object(self) -> bool:
+        return self.brackets == b"{}"
+
+    def least(self, item: Sketch) -> int:
+        """A member needs its key and a mark. A row needs its small fields whole, and something of the others."""
+        if self.is_object:
+            return min(len(item), len(as_member(item).key) + 1 + SHORTEST_CUT) + 1
+        fields: list[Sketch] = []
+        if isinstance(item, Collection) and item.is_object:
+            fields += item.held
+        elif isinstance(item, bytes) and item.startswith(b"{"):
+            fields += whole_items(item, 1, len(item))
+        return min(len(item), max(LEAST_ITEM, sum(min(len(field), _LEAST_FIELD) + 1 for field in fields))) + 1
+
+
+@dataclass(slots=True)
+class JsonInText:
+    before: bytes
+    value: Collection
+    after: bytes
+    is_spaced: bool
+
+
+@dataclass(slots=True)
+class Text:
+    """A string's text, and the JSON that it is or surrounds, if it is one."""
+
+    size: int
+    room: int
+    plain: TextSketch
+    plain_size: int
+    """The size with notes in place of base64."""
+    escaping: float
+    """How many times longer its start is as a JSON string."""
+    is_untrusted: bool
+    base64_savings: list[int]
+    """How much shorter each of its first notes is than its run."""
+    json: JsonInText | None = None
+    is_borrowed: bool = False
+    """From an earlier copy of the same text, whose sketch must stay as it is."""
+
+    def __len__(self) -> int:
+        if self.json is not None:
+            return len(self.json.before) + len(self.json.value) + len(self.json.after)
+        if self.plain_size != self.size:
+            # Text with notes may well fit whole, so leave room for its quotes and escapes.
+            return self.plain_size + self.plain_size // 16 + 2
+        return self.size
+
+
+def weight(sketch: Sketch) -> int:
+    """About how much memory it holds."""
+    match sketch:
+        case bytes():
+            return len(sketch)
+        case Collection():
+            return sketch.weight
+        case Text():
+            return min(sketch.plain_size, 2 * sketch.room)
+        case Member():
+            return weight(sketch.key) + weight(sketch.value)
+    return 0
+
+
+def original_size(sketches: list[Sketch]) -> int:
+    """With the base64 that notes stand for."""
+    if all_whole(sketches):
+        return sum(map(len, sketches))
+    return sum(map(_original_size, sketches))
+
+
+def _original_size(sketch: Sketch) -> int:
+    match sketch:
+        case Member():
+            return _original_size(sketch.key) + 1 + _original_size(sketch.value)
+        case Collection():
+            return sketch.original
+        case Text():
+            return sketch.size + 2
+    return len(sketch)
+
+
+def all_whole(sketches: list[Sketch]) -> bool:
+    return set(map(type, sketches)) <= {bytes}
+
+
+def as_member(item: Sketch) -> Member:
+    if isinstance(item, bytes):
+        return Member(*split_member(item))
+    assert isinstance(item, Member)
+    return item

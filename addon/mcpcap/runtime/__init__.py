@@ -1,0 +1,1 @@
+"""What one mcpcap process owns, whatever its transport."""
