@@ -265,4 +265,4 @@ def test_a_table_larger_than_the_store_is_refused_and_leaves_nothing(new_shelf):
     handle = shelf.keep("a\n" * 40_000)
     shelf.store.limits = lambda: StoreLimits(max_bytes=100_000)
     assert "The store can't hold the table" in shelf.error(handle, sql="SELECT count(*) FROM lines")
-    assert list(shelf.store.home.iterdir()) == [shelf.store.find(handle)]
+    assert [path for path in shelf.store.home.iterdir() if path.suffix != ".owner"] == [shelf.store.find(handle)]

@@ -113,4 +113,6 @@ class Core:
         return self.runtime.store.find(handle).read_bytes()
 
     def stored(self):
-        return [path for path in self.runtime.store.folder.rglob("*") if path.is_file()]
+        """The files that hold results, whole or in part."""
+        files = [path for path in self.runtime.store.folder.rglob("*") if path.is_file()]
+        return [path for path in files if path.suffix not in (".owner", ".jsonl")]

@@ -34,7 +34,6 @@ _META_KEY = "mcpcap/truncated"
 # A message far longer than its escapes can explain is padded with white space, and is written anew without it.
 _WORST_ESCAPING = 6
 _MAX_PADDING = MAX_OUTSIDE + MAX_FOR_HOST
-_SAMPLE_BYTES = 4096
 # The most that a client was seen to put between two blocks: Gemini CLI's 42 bytes of tags, and opencode's blank line.
 _JOINT = b" " * 42
 # The clients' entries in the rules leave room for the joints of this many.
@@ -48,8 +47,11 @@ class Cut:
     after: int
     shown: int
     """The bytes of text that the client shows: no media, and one copy if it shows one."""
-    sample: bytes = b""
-    """A few KB of what the model is shown, to estimate tokens by."""
+    texts: list[bytes]
+    """What the model is shown."""
+    broken: Limits | None
+    """The limits that its text was over, in some unit. None if its text fitted, as when only media were left out."""
+    handles: list[str]
 
 
 type _Copy = dict[KeyPath, Part]
@@ -198,7 +200,9 @@ class Abridger:
         message = unquote(jsons[()]) if self._plain else self.template.fill(jsons, added)
         after = sum(part.cost + part.exempt for part in rendering.parts.values())
         shown = max(sum(rendering.parts[path].cost for path in copy) for copy in self._copies(settings) or [{}])
-        return Cut(message, before, after, shown, max(texts, key=len, default=b"")[:_SAMPLE_BYTES])
+        limits = self._limits(settings)
+        broken = None if all(_within(copy, limits) for copy in self._copies(settings)) else limits
+        return Cut(message, before, after, shown, texts, broken, handles)
 
     def _render(self, settings: Settings, advice: Advice, stored: Container[Original] | None) -> _Rendering:
         limits, copies = self._limits(settings), self._copies(settings)

@@ -108,7 +108,7 @@ class Reply:
         if capped := [call for call in self._candidates if call.is_capped]:
             possible = {each: None for call in capped for each in (call.settings, call.tightest_settings)}
             plain = stream.http_error and not envelope.jsonrpc
-            self._abridger = Abridger(list(possible), stream.server.services.store.draft, plain)
+            self._abridger = Abridger(list(possible), stream.draft, plain)
 
     def _decide(self) -> None:
         over = self._abridger is not None and self._abridger.is_over
@@ -142,8 +142,8 @@ class Reply:
         call = None if self._is_noise() else self._stream.answered(self._envelope)
         if call is not None:
             self._stream.settle(call)
-            if call.answer is not None:
-                return [call.answer]
+            if answer := self._stream.our_answer(call, self._envelope, whole):
+                return [answer]
             if call.lists_tools and whole is not None:
                 with self._reading():
                     return [listed] if (listed := tool_list.rewrite(whole, call, self._stream.server)) else None

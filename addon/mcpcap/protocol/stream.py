@@ -6,12 +6,16 @@ from collections.abc import Callable, Hashable
 from mcpcap.common.printable import printable
 from mcpcap.common.sizes import human
 from mcpcap.cut.abridger import Cut
+from mcpcap.cut.originals import Draft, DraftKind
 from mcpcap.protocol import exact
 from mcpcap.protocol.calls import INTERNAL_ERROR, Call, Kind, error, id_key
 from mcpcap.protocol.envelope import Envelope
 from mcpcap.protocol.server import Conversation
 
 logger = logging.getLogger("mcpcap")
+
+# So much of what the model is shown serves to estimate tokens by.
+_SAMPLE_BYTES = 4096
 
 
 class Stream:
@@ -68,6 +72,14 @@ class Stream:
     def _task_candidates(self) -> list[Call]:
         return [*self.server.tasks.values(), self.stranger()]
 
+    def draft(self, kind: DraftKind) -> Draft:
+        """Begin an original of a message on this stream."""
+        return self.server.services.store.draft(kind)
+
+    def our_answer(self, call: Call, envelope: Envelope, message: bytes | None) -> bytes | None:
+        """What replaces the server's message, if that answers a ping that went in the place of the call."""
+        return call.answer
+
     def settle(self, call: Call) -> None:
         self.conversation.settle(call)
         if not self.is_shared:
@@ -87,9 +99,8 @@ class Stream:
         verb = "would cut" if call.settings.dry_run else "cut"
         self._log(logging.INFO, f"{verb} {self._name(call)} from {human(cut.before)} to {human(cut.after)}")
         if not call.settings.dry_run:
-            self.server.services.stats.cut(
-                self.server.identity.label, call.tool or "?", cut.before, cut.after, cut.sample
-            )
+            sample = max(cut.texts, key=len, default=b"")[:_SAMPLE_BYTES]
+            self.server.services.stats.cut(self.server.identity.label, call.tool or "?", cut.before, cut.after, sample)
 
     def _name(self, call: Call | None) -> str:
         return printable(self.server.identity.label) + (f" {printable(call.tool)}" if call and call.tool else "")

@@ -14,8 +14,8 @@ from mitmproxy.exceptions import OptionsError
 from mcpcap.common.limits import MAX_REQUEST
 from mcpcap.common.startup import NO_RULES_FILE, StartupError
 from mcpcap.proxy import internals, trust
-from mcpcap.proxy.capper import Capper
 from mcpcap.proxy.failures import FailedFlows
+from mcpcap.proxy.flows import Flows
 from mcpcap.proxy.handshake import Handshake
 from mcpcap.proxy.listener import Listener, listen_addresses
 from mcpcap.proxy.logs import Logs
@@ -61,9 +61,9 @@ class Mcpcap:
         self._runtime: Runtime | None = None
         self._listener = Listener()
         self._tunnel = Tunnel(self.runtime)
-        self._capper = Capper(self.runtime)
+        self._flows = Flows(self.runtime)
         self._background: ExitStack | None = None
-        # Hooks run in this order. Capper is last, so that it never sees a request that another part has answered.
+        # Hooks run in this order. Flows is last, so that it never sees a request that another part has answered.
         self.addons = [
             Logs(),
             self._listener,
@@ -72,7 +72,7 @@ class Mcpcap:
             Reverse(),
             Pac(self.runtime),
             FailedFlows(),
-            self._capper,
+            self._flows,
         ]
 
     def runtime(self) -> Runtime:
@@ -129,7 +129,7 @@ class Mcpcap:
         return ctx.master.addons.get(self.name) is self
 
     def _close(self) -> None:
-        self._capper.break_all()
+        self._flows.break_all()
         if self._background is not None:
             self._background.close()
         if self._runtime is not None:

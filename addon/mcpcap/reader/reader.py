@@ -1,6 +1,8 @@
 """Answers the reader tool."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from mcpcap.common.limits import Limits
@@ -13,6 +15,9 @@ from mcpcap.reader.workers.pool import Stalled, Workers
 from mcpcap.store.store import BadHandle, Store
 
 __all__ = ["Reader", "definition"]
+
+# Wider than a true handle, so that a mistyped one gets the message that says so.
+_HANDLE_IN_SQL = re.compile(r"mcpcap:\w+")
 
 
 class Reader:
@@ -38,7 +43,8 @@ class Reader:
             match call.operation:
                 case ReadPage(line=0, end_line=0, offset=offset) if not call.path:  # It needs no scan.
                     return room.result(page_of(original, offset, call, room))
-            return self._workers.run(ReaderJob(file, call, room, self._bounds, self._store.limits().max_bytes))
+            max_cache = self._store.limits().max_bytes
+            return self._workers.run(ReaderJob(file, call, room, self._bounds, max_cache, self._others(call.operation)))
         except Stalled:
             return room.error(Refusal(self._why_stalled(call.operation)))
         except (Refusal, BadHandle, OSError) as error:
@@ -46,6 +52,17 @@ class Reader:
 
     def close(self) -> None:
         self._workers.close()
+
+    def _others(self, operation: Operation) -> dict[str, Path | str]:
+        """The originals that a query may use as tables."""
+        others: dict[str, Path | str] = {}
+        if isinstance(operation, RunQuery):
+            for handle in set(_HANDLE_IN_SQL.findall(operation.sql)):
+                try:
+                    others[handle] = self._store.find(handle)
+                except BadHandle as cause:
+                    others[handle] = str(cause)
+        return others
 
     def _why_stalled(self, operation: Operation) -> str:
         if isinstance(operation, RunQuery):

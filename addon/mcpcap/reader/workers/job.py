@@ -1,6 +1,6 @@
 """What a worker is asked to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mcpcap.reader.arguments import ReaderCall
@@ -28,3 +28,6 @@ class ReaderJob:
     bounds: WorkBounds
     max_cache: int
     """The most bytes that a table may take on disk."""
+    others: dict[str, Path | str] = field(default_factory=dict)
+    """For each handle in the call's SQL, as it is written there: its file, or the message that says why it can't be
+    opened. A handle may be mere text in a query, so the message is raised only if it is used as a table."""

@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from mcpcap.common.printable import printable
 from mcpcap.reader.arguments import Refusal
 from mcpcap.reader.workers.job import ReaderJob
@@ -23,11 +25,12 @@ MAX_IDLE = 2
 QUEUE_SECONDS = 30.0
 
 # -I and -S keep the working directory, PYTHONPATH and installed packages out. Under `mitmdump -s` mcpcap isn't
-# installed, so its folder is named; it goes last, where nothing in it can shadow the standard library.
+# installed, so its folder and PyYAML's are named. They go last, where nothing in them can shadow the standard library.
 _COMMAND = (
     *(sys.executable, "-I", "-S", "-W", "ignore", "-c"),
-    "import sys; sys.path.append(sys.argv[1]); from mcpcap.reader.workers.worker import main; main()",
+    "import sys; sys.path += sys.argv[1:]; from mcpcap.reader.workers.worker import main; main()",
     str(Path(__file__).absolute().parents[3]),
+    str(Path(yaml.__file__).absolute().parents[1]),
 )
 
 type _Worker = subprocess.Popen[bytes]

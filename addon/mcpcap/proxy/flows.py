@@ -21,7 +21,7 @@ from mcpcap.runtime.runtime import Runtime
 from mcpcap.wire.encoding import narrowed
 
 
-class Capper:
+class Flows:
     def __init__(self, get_runtime: Callable[[], Runtime]) -> None:
         self._directory = Directory(get_runtime)
         self._exchanges: dict[str, dict[str, Exchange]] = {}
