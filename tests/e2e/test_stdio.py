@@ -1,17 +1,20 @@
 """`mcpcap stdio` stands in for the server's process: its stderr, signals and exit status pass through."""
 
+import json
 import os
+import shutil
 import signal
 import socket
 import sys
 
+import psutil
 import pytest
 
 from mcpcap.protocol.identity import stdio_identity
 from tests.e2e.links import StdioLink, running, stdio_command
-from tests.e2e.messages import MB, assert_cut_log, call, compact, result_of, text_reply
+from tests.e2e.messages import MB, assert_cut_log, call, compact, initialize, result_of, text_reply
 from tests.support.build_log import build_log
-from tests.support.processes import PATIENCE, alive, wait_until
+from tests.support.processes import PATIENCE, REPO, alive, wait_until
 
 
 def wrapped(home, program, *options, **env):
@@ -147,3 +150,58 @@ def test_a_client_that_goes_away_leaves_no_process(tmp_path):
         process.stdin.close()
         process.wait(PATIENCE / 2)
     wait_until(lambda: not alive(server), "the server to end")
+
+
+def host_file(home, name, text):
+    (home / "rules.d").mkdir(exist_ok=True)
+    (home / "rules.d" / name).write_text(text)
+    return "--rules", home / "rules.yaml", "--name", "files"
+
+
+@pytest.mark.parametrize("name", ["ci.example.com.yaml", "stdio%3Aother.yaml", "stdio%3Ao%2A.yaml", "my notes.yaml"])
+def test_a_mistake_in_the_file_of_another_server_stops_nothing(tmp_path, name):
+    with wrapped(tmp_path, "print(input())", *host_file(tmp_path, name, "cutto: 1KB")) as process:
+        stdout, stderr = process.communicate(b"{}\n")
+    assert (process.returncode, stdout.strip()) == (0, b"{}")
+    assert b"cutto" not in stderr
+
+
+@pytest.mark.parametrize("name", ["stdio%3Afiles.yaml", "STDIO%3Afi%2A.yml"])
+def test_a_mistake_in_its_own_file_is_the_answer_to_the_handshake(tmp_path, name):
+    with wrapped(tmp_path, "import time; time.sleep(600)", *host_file(tmp_path, name, "cutto: 1KB")) as process:
+        process.stdin.write(compact(initialize()) + b"\n")
+        process.stdin.flush()
+        answer = json.loads(process.stdout.readline())
+        assert psutil.Process(process.pid).children() == []
+        _, stderr = process.communicate()
+    assert answer["id"] == initialize()["id"]
+    assert f"{name}:1: cutto: unknown key; did you mean cut_to?" in answer["error"]["message"]
+    assert answer["error"]["message"] in stderr.decode()
+    assert process.returncode == 1
+
+
+def test_the_server_is_started_before_the_core_is_loaded(tmp_path):
+    spy = "lambda event, _: event == 'subprocess.Popen' and print(*sys.modules, file=sys.stderr)"
+    arguments = ["stdio", "--", sys.executable, "-c", ""]
+    main = f"import sys; sys.addaudithook({spy}); from mcpcap.cli.main import main; main({arguments})"
+    with running([sys.executable, "-c", main], tmp_path) as process:
+        loaded = set(process.communicate()[1].decode().split())
+    assert {name.split(".")[1] for name in loaded if name.startswith("mcpcap.")} == {"cli", "common", "process"}
+    assert not loaded & {"yaml", "logging", "dataclasses"}
+
+
+def test_an_open_session_needs_no_file_of_the_package(tmp_path):
+    package = shutil.copytree(REPO / "addon" / "mcpcap", tmp_path / "installed" / "mcpcap")
+    shutil.copy(REPO / "rules.yaml", package)
+    rows = [{"id": id, "status": "paid"} for id in range(20_000)]
+    table = "id,status\n" + "".join(f"{id},paid\n" for id in range(40_000))
+    source = "".join(f"def step_{number}():\n    return {number}\n\n\n" for number in range(9000))
+    # The server answers each call with the line that follows it.
+    program = "import sys\nprint('ready')\nfor call in sys.stdin: print(input())"
+    with wrapped(tmp_path, program, PYTHONPATH=package.parent) as process:
+        assert process.stdout.readline().strip() == b"ready"
+        shutil.rmtree(package)
+        replies = [text_reply(text) for text in (build_log(MB), json.dumps(rows), table, source)]
+        stdout, stderr = process.communicate(b"".join(compact(call()) + b"\n" + reply + b"\n" for reply in replies))
+    assert [b"mcpcap_read_" in line for line in stdout.splitlines()] == [True] * len(replies)
+    assert b"Traceback" not in stderr

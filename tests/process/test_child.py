@@ -94,6 +94,24 @@ def test_killing_mcpcap_leaves_no_process(start):
 
 
 @posix
+def test_killing_mcpcap_ends_a_busy_program_behind_a_shell_and_spares_a_daemon(start):
+    program = """
+import subprocess
+daemon = subprocess.Popen(["sleep", "600"], start_new_session=True)
+print(daemon.pid)
+subprocess.run("sh -c 'echo $$; while :; do sleep 1; done'; :", shell=True)
+"""
+    with start(program) as process:
+        daemon, busy = int(process.stdout.readline()), int(process.stdout.readline())
+        try:
+            process.kill()
+            wait_until(lambda: not alive(busy), "the busy program to end")
+            assert alive(daemon)
+        finally:
+            os.kill(daemon, signal.SIGKILL)
+
+
+@posix
 def test_an_inherited_descriptor_reaches_the_child(start):
     theirs, ours = os.pipe()
     os.write(ours, b"config")

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from mcpcap.rules.load import RulesError
+from mcpcap.rules.load import RulesError, http_servers, stdio_server
 from mcpcap.rules.watch import RulesWatcher
 
 
@@ -84,3 +84,13 @@ def test_a_bad_reload_is_reported_once_and_the_last_good_rules_stay(file, caplog
     file.write_text("store: {ttl: 3s}")
     watcher.poll()
     assert watcher.rules.store.ttl == 3
+
+
+@pytest.mark.parametrize(("scope", "other"), [(stdio_server("files"), "a.test"), (http_servers, "stdio%3Afiles")])
+def test_a_bad_file_outside_the_scope_holds_up_no_reload(file, tmp_path, scope, other):
+    (tmp_path / "rules.d").mkdir()
+    (tmp_path / "rules.d" / f"{other}.yaml").write_text("cutto: 1KB")
+    watcher = RulesWatcher(file, scope)
+    file.write_text("store: {ttl: 1s}")
+    watcher.poll()
+    assert watcher.rules.store.ttl == 1

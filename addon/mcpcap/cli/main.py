@@ -1,19 +1,25 @@
 """The `mcpcap` command: arguments in, one subcommand run, and any failure as one line.
 
-Each subcommand imports its code when it runs. A client starts `mcpcap stdio` once for each server, and must not wait
-for mitmproxy to load.
+Each subcommand imports its code when it runs. A client starts `mcpcap stdio` once for each server, and whatever is
+imported at the top of this file delays every one of those servers.
 """
+
+from __future__ import annotations
 
 import argparse
 import io
+import os
 import sys
-import textwrap
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, NoReturn
 
 from mcpcap.common.printable import escaped, printable
 from mcpcap.common.startup import EXIT_USAGE, NO_RULES_FILE, StartupError, drop_output, fail, missing_dependency
+
+# Type checkers take this name to be true. Importing `typing` and `pathlib` would delay a wrapped server by 5 ms.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any, NoReturn
 
 # As shells report them.
 EXIT_INTERRUPTED, EXIT_PIPE_CLOSED = 130, 141
@@ -36,7 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parse(argv)
     try:
-        return _dispatch(arguments)
+        handler: Handler = arguments.handler
+        status = handler(arguments)
+        sys.stdout.flush()
+        return status
     except StartupError as error:
         return fail(str(error), error.status)
     except ModuleNotFoundError as error:
@@ -48,18 +57,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_PIPE_CLOSED
     except OSError as error:
         return fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-
-
-def _dispatch(arguments: argparse.Namespace) -> int:
-    from mcpcap.rules.load import RulesError
-
-    handler: Handler = arguments.handler
-    try:
-        status = handler(arguments)
-    except RulesError as error:
-        return fail(str(error))
-    sys.stdout.flush()
-    return status
 
 
 def _settings(arguments: argparse.Namespace) -> list[str]:
@@ -104,16 +101,15 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _stdio(arguments: argparse.Namespace) -> int:
-    from mcpcap.runtime.runtime import Runtime
-    from mcpcap.stdio import relay
+    from mcpcap.process.child import Child
+
+    # The server starts first, and the rest of mcpcap loads while it does.
+    server = Child(arguments.command, os.environ, piped=True)
+
+    from mcpcap.stdio import wrapper
 
     _note_missing_rules(arguments)
-    runtime = Runtime(_rules(arguments), _store(arguments))
-    runtime.beside_client = True
-    try:
-        return relay.serve(runtime, arguments.name, arguments.command)
-    finally:
-        runtime.close()
+    return wrapper.serve(server, arguments.name, arguments.command, _rules(arguments), _store(arguments))
 
 
 def _init(arguments: argparse.Namespace) -> int:
@@ -191,7 +187,7 @@ def _parser() -> argparse.ArgumentParser:
     def layout(description: str, examples: str) -> dict[str, Any]:
         return {
             "description": description,
-            "epilog": "examples:\n" + textwrap.indent(examples, "  "),
+            "epilog": "\n  ".join(["examples:", *examples.splitlines()]),
             "formatter_class": argparse.RawDescriptionHelpFormatter,
             "parents": [common],
             "allow_abbrev": False,

@@ -16,7 +16,7 @@ from mcpcap.clients.variables import UNKNOWN, expand
 from mcpcap.common.printable import printable
 from mcpcap.protocol.identity import stdio_identity
 from mcpcap.rules.address import DEFAULT_PORTS, STDIO, is_glob
-from mcpcap.rules.load import RulesError, load_rules
+from mcpcap.rules.load import RulesError, load_rules, stdio_server
 from mcpcap.rules.match import Rules, ServerRule
 
 
@@ -130,7 +130,7 @@ class Judge:
             if UNKNOWN in file:
                 return Verdict(server, Coverage.WRAPPED, "stdio", ["Its own --rules file was not checked."])
             try:
-                rules = load_rules(Path(os.path.expanduser(file)))
+                rules = load_rules(Path(os.path.expanduser(file)), stdio_server(identity.label.removeprefix(STDIO)))
             except (RulesError, ValueError):
                 return Verdict(server, Coverage.BROKEN, "stdio", [f"Its rules at {printable(file)} are bad."])
         rule = rules.stdio(identity.label.removeprefix(STDIO))

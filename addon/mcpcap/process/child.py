@@ -7,8 +7,6 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from pathlib import Path
 
 from mcpcap.common.printable import printable
 from mcpcap.common.startup import StartupError
@@ -56,15 +54,29 @@ class Child:
         self._warden.wait()
         return 128 - status if status < 0 else status
 
+    def kill(self) -> None:
+        """Ends it at once, with the programs that it has started."""
+        assert self._warden.stdin is not None
+        self._warden.stdin.close()
+        self._warden.wait()
+        self.process.kill()
+        self.process.wait()
+        # With nobody to pass them to, signals end mcpcap again.
+        _on_signals(lambda number: sys.exit(128 + number))
+
     def _pass_on(self, number: int) -> None:
         if not self._tell_warden(number):
             self.process.send_signal(number)
 
     def _tell_warden(self, number: int) -> bool:
+        """Whether it was still there to be told. warden.py says what each number means."""
         assert self._warden.stdin is not None
-        with suppress(OSError):
-            return bool(self._warden.stdin.write(b"%d\n" % number))
-        return False
+        try:
+            self._warden.stdin.write(b"%d\n" % number)
+        except (OSError, ValueError):
+            # The warden has been killed, or `kill` has closed its input.
+            return False
+        return True
 
 
 def _start(arguments: list[str], environment: Mapping[str, str], piped: bool) -> subprocess.Popen[bytes]:
@@ -81,7 +93,8 @@ def _start(arguments: list[str], environment: Mapping[str, str], piped: bool) ->
 
 def _start_warden() -> subprocess.Popen[bytes]:
     if sys.platform == "win32":
-        return _spawn_warden(subprocess.DETACHED_PROCESS)
+        # A hidden console of its own keeps Ctrl-C away. With none, a venv's python.exe would open a visible one.
+        return _spawn_warden(subprocess.CREATE_NO_WINDOW)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_SIGNALS)
     try:
         return _spawn_warden(0)
@@ -93,7 +106,7 @@ def _spawn_warden(creation_flags: int) -> subprocess.Popen[bytes]:
     # With no path of ours in its command line, `pkill -f mcpcap` misses it, and so isn't taken for a group's signal.
     return subprocess.Popen(
         [os.path.realpath(sys.executable), "-I", "-S", "warden.py"],
-        cwd=Path(__file__).parent,
+        cwd=os.path.dirname(__file__),
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,

@@ -11,9 +11,11 @@ ended. It starts with those signals blocked, so that they stay pending.
 import os
 import signal
 import sys
+from contextlib import suppress
 
 
 def _child_has(number: int, child: int) -> bool:
+    """Whether the signal went to the whole group, and so has reached the child already."""
     if sys.platform == "win32" or number not in signal.sigpending():
         return False
     signal.sigwait([number])
@@ -26,9 +28,50 @@ def _watch(child: int) -> None:
             return
         if not _child_has(number, child):
             os.kill(child, number)
-    # On Windows, SIGTERM is the one that can't be caught.
-    os.kill(child, getattr(signal, "SIGKILL", signal.SIGTERM))
+    _kill_with_descendants(child)
 
 
-if __name__ == "__main__" and (pid := int(sys.stdin.readline() or 0)):
-    _watch(pid)
+def _kill_with_descendants(child: int) -> None:
+    """Behind `sh -c` or `npx`, the real server is a descendant. A daemon, which has left the group, is spared."""
+    if sys.platform == "win32":
+        import subprocess
+
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child)])
+        return
+    doomed = [child]
+    try:
+        group, parents = os.getpgid(child), _parents()
+        # The list grows as it is walked, by one generation after another.
+        for ancestor in doomed:
+            doomed += [pid for pid, parent in parents.items() if parent == ancestor and _group_of(pid) == group]
+    finally:
+        for pid in doomed:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def _group_of(pid: int) -> int | None:
+    try:
+        return os.getpgid(pid)
+    except OSError:
+        return None
+
+
+def _parents() -> dict[int, int]:
+    """The parent of every process. Linux is asked directly, since a container often has no `ps`."""
+    if sys.platform != "linux":
+        with os.popen("/bin/ps -A -o pid= -o ppid=") as listing:
+            return {int(pid): int(parent) for pid, parent in map(str.split, listing)}
+    parents = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
+            # The line is `PID (NAME) STATE PARENT ...`, and the name may hold anything.
+            parents[int(pid)] = int(stat.read().rpartition(b")")[2].split()[1])
+    return parents
+
+
+if __name__ == "__main__":
+    # There is no first line if the child couldn't be started.
+    first_line = sys.stdin.readline()
+    if first_line:
+        _watch(int(first_line))

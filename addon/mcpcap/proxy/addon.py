@@ -22,7 +22,7 @@ from mcpcap.proxy.logs import Logs
 from mcpcap.proxy.pac import Pac
 from mcpcap.proxy.reverse import Reverse
 from mcpcap.proxy.tunnel import Tunnel
-from mcpcap.rules.load import RulesError
+from mcpcap.rules.load import RulesError, http_servers
 from mcpcap.runtime.runtime import Runtime, keep_house, rules_path, store_path
 
 logger = logging.getLogger("mcpcap")
@@ -78,7 +78,7 @@ class Mcpcap:
     def runtime(self) -> Runtime:
         """Made on first use, since a request can arrive before `running`. Raises RulesError."""
         if self._runtime is None:
-            self._runtime = Runtime(*_paths())
+            self._runtime = Runtime(*_paths(), scope=http_servers)
         return self._runtime
 
     def check(self) -> None:
@@ -103,7 +103,7 @@ class Mcpcap:
             return
         if _paths() != (old.watcher.path, old.store.folder):
             try:
-                self._runtime = Runtime(*_paths())
+                self._runtime = Runtime(*_paths(), scope=http_servers)
             except RulesError as error:
                 raise OptionsError(str(error)) from error
             old.close()
@@ -143,7 +143,7 @@ class Mcpcap:
         try:
             await self._listener.move_to_loopback()
             self.check()
-        except (OSError, RulesError, StartupError) as error:
+        except (OSError, StartupError) as error:
             # During start-up, this makes mitmproxy exit.
             logger.error("mcpcap: %s", error)
             return

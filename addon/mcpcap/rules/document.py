@@ -14,11 +14,12 @@ from typing import NamedTuple
 import yaml
 
 from mcpcap.common.printable import escaped, printable
+from mcpcap.common.startup import StartupError
 
 MAX_FILE_BYTES = 1024**2
 
 
-class RulesError(Exception):
+class RulesError(StartupError):
     """One line: the file, the line, the key and the cause."""
 
 

@@ -1,17 +1,35 @@
-"""Read and check the shipped rules, the user's file and rules.d, each over the one before."""
+"""Read and check the shipped rules, the user's file and rules.d, each over the one before.
 
-from collections.abc import Collection
+A file in rules.d is named after its server. A process reads only the files of the servers in its *scope*, so that a
+mistake in one file stops no server but its own.
+"""
+
+from collections.abc import Callable, Collection
+from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import unquote
 
 from mcpcap.common.printable import escaped
-from mcpcap.rules.address import Address, parse_server
+from mcpcap.rules.address import STDIO, Address, parse_server
 from mcpcap.rules.document import Entry, RulesError, read_document, refuse_broken_link, unreadable
 from mcpcap.rules.layers import Layer, Layers, ServerLayers, Written
 from mcpcap.rules.match import Rules
 from mcpcap.rules.values import CLIENT, SETTINGS, STORE, Parsers
 
-__all__ = ["RulesError", "host_files", "host_folder", "load_rules", "shipped_file"]
+__all__ = [
+    "RulesError",
+    "Scope",
+    "every_server",
+    "host_files",
+    "host_folder",
+    "http_servers",
+    "load_rules",
+    "shipped_file",
+    "stdio_server",
+]
+
+type Scope = Callable[[Address | str | None], bool]
+"""Whether to read the file of a server. It gets an address, `stdio:NAME`, or None for a name that is neither."""
 
 _SECTIONS = ("defaults", "servers", "clients", "store")
 _SERVER_KEYS = (*SETTINGS, "tools")
@@ -27,14 +45,29 @@ _HOMES = {
 }
 
 
-def load_rules(path: Path) -> Rules:
+def every_server(server: Address | str | None) -> bool:
+    return True
+
+
+def http_servers(server: Address | str | None) -> bool:
+    """A name that makes no sense is most likely a misspelt host, so the proxy reports it."""
+    return not isinstance(server, str)
+
+
+def stdio_server(name: str) -> Scope:
+    key = STDIO + name
+    return lambda server: isinstance(server, str) and (server == key or fnmatchcase(key, server))
+
+
+def load_rules(path: Path, scope: Scope = every_server) -> Rules:
     """Raises RulesError for the first fault."""
     layers = Layers({}, {}, {}, {}, {})
     file = shipped_file()
     try:
         _add_rules_file(layers._replace(clients=layers.shipped_clients), read_document(file))
-        _add_rules_file(layers, read_document(file := path))
-        for server, file in _files_by_server(path).items():
+        file = path
+        _add_rules_file(layers, read_document(file))
+        for server, file in _files_by_server(path, scope).items():
             _add_server(layers, server, read_document(file))
     except RecursionError:
         raise Entry(file, 1).error("is nested too deeply, or refers to itself") from None
@@ -54,7 +87,7 @@ def host_folder(rules_file: Path) -> Path:
     return rules_file.parent / "rules.d"
 
 
-def host_files(rules_file: Path) -> list[Path]:
+def host_files(rules_file: Path, scope: Scope = every_server) -> list[Path]:
     folder = host_folder(rules_file)
     try:
         files = sorted(folder.iterdir())
@@ -64,15 +97,27 @@ def host_files(rules_file: Path) -> list[Path]:
     except OSError as error:
         raise unreadable(folder, error) from None
     # Editors and macOS leave hidden companions such as `.#host.yaml` and `._host.yaml`.
-    return [file for file in files if file.suffix.lower() in (".yaml", ".yml") and not file.name.startswith(".")]
+    files = [file for file in files if file.suffix.lower() in (".yaml", ".yml") and not file.name.startswith(".")]
+    return [file for file in files if scope(_server_of(file))]
 
 
-def _files_by_server(rules_file: Path) -> dict[Address | str, Path]:
+def _server_of(file: Path) -> Address | str | None:
+    try:
+        return parse_server(_server_key(file))
+    except ValueError:
+        return None
+
+
+def _server_key(file: Path) -> str:
+    # Percent signs let a name hold `/`, and on Windows `:` and `*`.
+    return unquote(file.stem)
+
+
+def _files_by_server(rules_file: Path, scope: Scope) -> dict[Address | str, Path]:
     files: dict[Address | str, Path] = {}
-    for file in host_files(rules_file):
+    for file in host_files(rules_file, scope):
         name = Entry(file, 1, ("the file's name",))
-        # Percent signs let a name hold `/`, and on Windows `:` and `*`.
-        first = files.setdefault(name.parsed(parse_server, unquote(file.stem)), file)
+        first = files.setdefault(name.parsed(parse_server, _server_key(file)), file)
         if first != file:
             raise name.error(f"names the same server as {escaped(first.name)}")
     return files

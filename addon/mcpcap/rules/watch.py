@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from mcpcap.common.printable import escaped
-from mcpcap.rules.load import RulesError, host_files, load_rules, shipped_file
+from mcpcap.rules.load import RulesError, Scope, every_server, host_files, load_rules, shipped_file
 
 logger = logging.getLogger("mcpcap")
 
@@ -15,12 +15,13 @@ _SETTLE_SECONDS = 0.05
 
 
 class RulesWatcher:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, scope: Scope = every_server) -> None:
         """Raises RulesError if the rules are bad."""
         self.path = path
+        self._scope = scope
         self._shipped = shipped_file()
         self._seen = self._stamps()
-        self.rules = load_rules(path)
+        self.rules = load_rules(path, scope)
 
     def poll(self) -> None:
         """Reload if a file changed. Bad rules are reported once, and the last good ones stay."""
@@ -32,7 +33,7 @@ class RulesWatcher:
             return
         self._seen = stamps
         try:
-            self.rules = load_rules(self.path)
+            self.rules = load_rules(self.path, self._scope)
         except RulesError as error:
             logger.warning("mcpcap: %s (the last good rules stay)", error)
         else:
@@ -41,9 +42,10 @@ class RulesWatcher:
     def _stamps(self) -> object:
         """Something that differs after any change to the rules."""
         try:
-            return [(file, _stamp(file)) for file in (self._shipped, self.path, *host_files(self.path))]
+            files = [self._shipped, self.path, *host_files(self.path, self._scope)]
         except RulesError as error:
             return str(error)
+        return [(file, _stamp(file)) for file in files]
 
 
 def _stamp(file: Path) -> object:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mcpcap.reader.reader import Reader
+from mcpcap.rules.load import Scope, every_server
 from mcpcap.rules.watch import RulesWatcher
 from mcpcap.runtime.heap import Heap
 from mcpcap.store.stats import Stats
@@ -28,9 +29,9 @@ def store_path(given: str | None, confdir: str = DEFAULT_CONFDIR) -> Path:
 
 
 class Runtime:
-    def __init__(self, rules_file: Path, store_folder: Path) -> None:
+    def __init__(self, rules_file: Path, store_folder: Path, scope: Scope = every_server) -> None:
         """Raises RulesError if the rules are bad."""
-        self.watcher = RulesWatcher(rules_file)
+        self.watcher = RulesWatcher(rules_file, scope)
         self.store = Store(store_folder, lambda: self.watcher.rules.store)
         self.reader = Reader(self.store)
         self.stats = Stats(store_folder)

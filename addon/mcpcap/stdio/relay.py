@@ -1,4 +1,4 @@
-"""`mcpcap stdio`: stand between a client and a server that speak over standard input and output."""
+"""Carries lines between a client and a server, with one thread for each direction, and caps the server's."""
 
 import logging
 import os
@@ -13,11 +13,9 @@ from mcpcap.common.limits import MAX_REQUEST
 from mcpcap.process.child import Child
 from mcpcap.protocol.batch import ReplyOrBatch
 from mcpcap.protocol.calls import INTERNAL_ERROR, error
-from mcpcap.protocol.identity import stdio_identity, stdio_name
 from mcpcap.protocol.requests import Request, admit, parse_request
-from mcpcap.protocol.server import Conversation, Server
+from mcpcap.protocol.server import Conversation
 from mcpcap.protocol.stream import Stream
-from mcpcap.runtime.runtime import Runtime, keep_house
 from mcpcap.wire.lines import Lines
 
 logger = logging.getLogger("mcpcap")
@@ -27,24 +25,17 @@ READ_BYTES = 256 * 1024
 QUIET_SECONDS = 1.0
 
 
-def serve(runtime: Runtime, name: str | None, command: list[str]) -> int:
-    """Run the server until it ends, and give its exit status. Raises StartupError if it can't start."""
-    logging.basicConfig(stream=sys.stderr, level=logging.INFO, format="%(message)s")
-    rule_name = stdio_name(name, command)
-    server = Server(stdio_identity(name, command), lambda: runtime.watcher.rules.stdio(rule_name), runtime)
-    child = Child(command, os.environ, piped=True)
+def relay(child: Child, conversation: Conversation) -> int:
+    """Carries messages both ways until the server ends, and gives its exit status."""
     server_input, server_output = child.process.stdin, child.process.stdout
     assert server_input is not None and server_output is not None
     _widen(server_output)
 
-    relay = _Relay(Conversation(server))
-    stopped = threading.Event()
-    threading.Thread(target=relay.to_server, args=(server_input,), daemon=True).start()
-    threading.Thread(target=keep_house, args=(lambda: runtime, stopped), daemon=True).start()
-    threading.Thread(target=relay.to_client, args=(server_output,), daemon=True).start()
+    both_ways = _Relay(conversation)
+    threading.Thread(target=both_ways.to_server, args=(server_input,), daemon=True).start()
+    threading.Thread(target=both_ways.to_client, args=(server_output,), daemon=True).start()
     status = child.wait()
-    relay.finish()
-    stopped.set()
+    both_ways.finish()
     return status
 
 
