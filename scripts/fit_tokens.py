@@ -14,7 +14,6 @@ import re
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,8 +22,9 @@ from random import Random
 from typing import NamedTuple
 
 from mcpcap.common import tokens
+from scripts.capping import capper_with
 from scripts.measure_logs import read_logs
-from tests.support.core import Core, compact, text
+from tests.support.core import compact
 from tests.support.node import NODE_MODULES
 from tests.support.o200k import count_tokens
 
@@ -136,24 +136,22 @@ def write(costs: list[int]) -> None:
     file.write_text(re.sub(r'(?<=_COSTS = """\n)[\d\s]*', table, file.read_text()))
 
 
-def cuts(samples: list[Sample], limit: int, folder: Path) -> Iterator[tuple[str, str]]:
+def cuts(samples: list[Sample], limit: int) -> Iterator[tuple[str, str]]:
     """Each text's kind, and all that is shown of it once cut. Those that pass whole are left out."""
-    core = Core(folder / str(limit), f"defaults: {{max_tool_result_tokens: {limit}}}")
-    for sample in samples:
-        is_short = len(sample.text) <= LONGEST or sample.kind == "JSON"
-        result = core.cut({"content": [text(sample.text if is_short else sample.text[:LONGEST])]})
-        if "_meta" in result:
-            yield sample.kind, "\n".join(block["text"] for block in result["content"])
-    core.runtime.close()
+    with capper_with(max_tool_result_tokens=limit) as capper:
+        for sample in samples:
+            text = sample.text if sample.kind == "JSON" else sample.text[:LONGEST]
+            shown = capper.cap(text)
+            if shown != text:
+                yield sample.kind, shown
 
 
 def check(samples: list[Sample]) -> bool:
     shares = defaultdict(list)
-    with tempfile.TemporaryDirectory() as folder:
-        for limit in LIMITS:
-            shown = list(cuts(samples, limit, Path(folder)))
-            for (kind, _), true in zip(shown, count_tokens(each for _, each in shown), strict=True):
-                shares[kind].append(true / limit)
+    for limit in LIMITS:
+        shown = list(cuts(samples, limit))
+        for (kind, _), true in zip(shown, count_tokens(each for _, each in shown), strict=True):
+            shares[kind].append(true / limit)
     shares["all"] = every = [share for each in shares.values() for share in each]
     print(f"True tokens of a cut result, as a share of limits of {LIMITS[0]:,} and {LIMITS[1]:,}")
     print(ROW.format("held-out text", "cuts", "75-115%", "least", "median", "most"))

@@ -8,12 +8,11 @@ import hashlib
 import json
 import lzma
 import re
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from mcpcap.rules.values import parse_cap
-from tests.support.core import Core, text
+from scripts.capping import capper_with
 
 CAPS = [131_072, 40_000, 16_384]
 COLOUR = re.compile(r"\x1b?\[[0-9;]*[mK]|\x1b")
@@ -50,16 +49,9 @@ def read_logs(path: Path) -> list[Log]:
     return logs
 
 
-def cut_texts(logs: list[Log], rules: str) -> list[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        core = Core(Path(folder), rules)
-        results = [core.cut({"content": [text(log.log)]}) for log in logs]
-        core.runtime.close()
-    return ["\n".join(block["text"] for block in result["content"]) for result in results]
-
-
 def survivors(logs: list[Log], cap: int, *, notable: bool) -> list[bool]:
-    cuts = cut_texts(logs, json.dumps({"defaults": {"max_tool_result_bytes": cap, "notable_lines": notable}}))
+    with capper_with(max_tool_result_bytes=cap, notable_lines=notable) as capper:
+        cuts = [capper.cap(log.log) for log in logs]
     if any(len(cut.encode()) > cap for cut in cuts):
         raise SystemExit(f"measure-logs: a cut result is over the cap of {cap:,}")
     return [log.survives_in(cut) for log, cut in zip(logs, cuts, strict=True)]

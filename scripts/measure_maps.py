@@ -5,18 +5,17 @@ Each file goes through the product as a tool result, from the bytes of the reply
 
 import argparse
 import hashlib
-import json
 import re
 import subprocess
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
+from mcpcap import Capper
+from scripts.capping import capper_with
 from scripts.measure_judges import JUDGES, Part, changed_files, git
-from tests.support.core import Core, text
 
 SMALL, LARGE = 16 * 1024, 128 * 1024
 MOST_TOP = 120
@@ -86,22 +85,19 @@ def judged(sample: Sample, parts: list[Part], cut: str) -> tuple[list[Part], lis
     return missed, [line for n, line in outline.items() if not lines[n - 1].startswith(line.removesuffix("…"))]
 
 
-def report(samples: Iterator[Sample], cap: int, folder: Path, explain: bool) -> None:
-    rules = [{"defaults": {"max_tool_result_bytes": cap, "notable_lines": notable}} for notable in (False, True)]
-    cores = [Core(folder / str(n), json.dumps(rule)) for n, rule in enumerate(rules)]
+def report(samples: Iterator[Sample], cap: int, cappers: list[Capper], explain: bool) -> None:
+    """The first capper keeps only head and tail, and the second also maps."""
     sums: dict[tuple[str, bool], Counter[str]] = defaultdict(Counter)
     for sample in samples:
         parts = [part for part in sample.parts if part.is_top or cap == LARGE]
         if not parts or (cap == SMALL and len(parts) > MOST_TOP):
             continue
-        cuts = [core.cut({"content": [text(sample.text)]})["content"][0]["text"] for core in cores]
+        cuts = [capper.cap(sample.text) for capper in cappers]
         (plain, _), (missed, untrue) = (judged(sample, parts, cut) for cut in cuts)
         counts = {"files": 1, "parts": len(parts), "plain": len(plain), "mapped": len(missed), "untrue": len(untrue)}
         sums[sample.kind, sample.held_out].update(counts)
         if explain and (missed or untrue) and not sample.held_out:
             print(f"  {sample.name}: {len(missed)} of {len(parts)} missed {[p[:2] for p in missed[:3]]} {untrue[:1]}")
-    for core in cores:
-        core.runtime.close()
     for (kind, held_out), row in sorted(sums.items()):
         shares = [f"{1 - row[column] / row['parts']:.1%}" for column in ("plain", "mapped")]
         split = "held out" if held_out else "tuning"
@@ -120,9 +116,12 @@ def main() -> None:
     print(ROW.format("kind", "cap", "split", "files", "parts", "head and tail", "mcpcap", "untrue lines"))
     for cap in SMALL, LARGE:
         sources = [files(arguments.folder, cap), *(diffs(repository, cap) for repository in arguments.git)]
-        with tempfile.TemporaryDirectory() as folder:
+        with (
+            capper_with(max_tool_result_bytes=cap, notable_lines=False) as plain,
+            capper_with(max_tool_result_bytes=cap, notable_lines=True) as mapping,
+        ):
             try:
-                report((sample for source in sources for sample in source), cap, Path(folder), arguments.explain)
+                report((sample for source in sources for sample in source), cap, [plain, mapping], arguments.explain)
             except subprocess.CalledProcessError as error:
                 parser.error(f"git: {error.stderr.decode(errors='replace').strip()}")
 

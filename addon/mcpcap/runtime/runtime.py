@@ -37,14 +37,12 @@ class Runtime:
         self.stats = Stats(store_folder)
         self.beside_client = False
         """Whether the client is known to be on this machine, where it can open the store's files."""
-        self._heap = Heap()
 
     def tick(self) -> None:
         """One round of `keep_house`."""
         self.watcher.poll()
         self.store.tick()
         self.stats.tick()
-        self._heap.tick()
 
     def close(self) -> None:
         self.reader.close()
@@ -52,10 +50,12 @@ class Runtime:
 
 
 def keep_house(get_runtime: Callable[[], Runtime], stopping: threading.Event) -> None:
-    """For a background thread."""
+    """For a background thread of a process that is ours, since it also tunes the allocator."""
+    heap = Heap()
     while not stopping.wait(TICK_SECONDS):
         try:
             get_runtime().tick()
+            heap.tick()
         except Exception:
             # Were this thread to die, the rules would stop reloading and nothing would expire.
             logger.exception("mcpcap: housekeeping failed")
