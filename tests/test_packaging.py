@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
+from mcpcap.cli.version import build_id
 from tests.support.build_log import FIRST_LINE, LAST_LINE
 from tests.support.processes import REPO, Service, clean_environment, free_port
 from tests.support.sdk import SDK_PATHS, SDK_SERVER, call_tool, sdk_client, sdk_service
@@ -83,7 +84,21 @@ def test_it_knows_its_version_and_carries_the_shipped_rules(installed, tmp_path)
         return subprocess.check_output([installed, *arguments], cwd=tmp_path, env=env, text=True)
 
     version = tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["version"]
-    assert printed("--version") == f"mcpcap {version}\n"
+    assert printed("--version") == f"mcpcap {version} (build {build_id()})\n"
     explained = printed("check", "https://mcp.example.com/")
     assert "Rule: mcp.*" in explained
     assert str(REPO) not in explained
+
+
+def test_a_build_of_other_code_has_another_version(tmp_path):
+    shutil.copytree(REPO / "addon", tmp_path / "addon")
+    shutil.copy(REPO / "rules.yaml", tmp_path)
+
+    def version():
+        env = clean_environment(tmp_path, PYTHONPATH=tmp_path / "addon")
+        return subprocess.check_output([sys.executable, "-m", "mcpcap", "--version"], env=env, text=True)
+
+    assert build_id() in version()
+    with (tmp_path / "addon/mcpcap/common/sizes.py").open("a") as source:
+        source.write("\n")
+    assert build_id() not in version()

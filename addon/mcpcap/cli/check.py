@@ -8,11 +8,11 @@ from mcpcap.clients.commands import program_name
 from mcpcap.clients.configs import Survey
 from mcpcap.clients.places import Places
 from mcpcap.clients.report import print_report, tally
-from mcpcap.clients.url import Url, parse_url
 from mcpcap.clients.verdict import Judge
 from mcpcap.common.printable import escaped, printable
 from mcpcap.common.startup import EXIT_USAGE, fail
 from mcpcap.protocol.identity import Identity, stdio_identity
+from mcpcap.protocol.url import Url, parse_url
 from mcpcap.rules.address import STDIO, parse_server
 from mcpcap.rules.load import host_files, host_folder, load_rules
 from mcpcap.rules.match import Rules, ServerRule

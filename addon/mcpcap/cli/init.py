@@ -16,10 +16,10 @@ from mcpcap.clients.formats import cause_of
 from mcpcap.clients.journal import Journal
 from mcpcap.clients.places import Places
 from mcpcap.clients.report import print_report
-from mcpcap.clients.url import Url
 from mcpcap.clients.verdict import Judge
 from mcpcap.common.printable import escaped, printable
 from mcpcap.common.startup import EXIT_USAGE, StartupError
+from mcpcap.protocol.url import Url
 from mcpcap.rules.load import host_folder, load_rules
 from mcpcap.rules.match import Rules
 from mcpcap.runtime.runtime import rules_path

@@ -103,13 +103,20 @@ def _run(arguments: argparse.Namespace) -> int:
 def _stdio(arguments: argparse.Namespace) -> int:
     from mcpcap.process.child import Child
 
+    command, environment = arguments.command, dict(os.environ)
+    if arguments.bridge:
+        from mcpcap.process import mcp_remote
+
+        command, environment = mcp_remote.complete(command, environment, arguments.header, arguments.bearer)
+
     # The server starts first, and the rest of mcpcap loads while it does.
-    server = Child(arguments.command, os.environ, piped=True)
+    server = Child(command, environment, piped=True)
 
     from mcpcap.stdio import wrapper
 
     _note_missing_rules(arguments)
-    return wrapper.serve(server, arguments.name, arguments.command, _rules(arguments), _store(arguments))
+    rules, store = _rules(arguments), _store(arguments)
+    return wrapper.serve(server, arguments.name, arguments.command, rules, store, is_bridge=arguments.bridge)
 
 
 def _init(arguments: argparse.Namespace) -> int:
@@ -152,12 +159,9 @@ class _Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
-        from importlib import metadata
+        from mcpcap.cli.version import version
 
-        try:
-            print("mcpcap", metadata.version("mitmproxy-mcpcap"))
-        except metadata.PackageNotFoundError:
-            print("mcpcap (not installed: running from a checkout)")
+        print(version())
         parser.exit()
 
 
@@ -229,12 +233,15 @@ def _parser() -> argparse.ArgumentParser:
     sub = command(
         "stdio",
         _stdio,
-        "[--name NAME] -- SERVER...",
+        "[--name NAME | --bridge] -- SERVER...",
         "start a stdio server, and cap its results",
         "-- python server.py",
         "--name files -- npx -y @modelcontextprotocol/server-filesystem .",
     )
     sub.add_argument("--name", help="use the rules for stdio:NAME (default: the command's base name)")
+    sub.add_argument("--bridge", action="store_true", help="SERVER is mcp-remote: use the rules for its URL")
+    sub.add_argument("--header", action="append", default=[], metavar="NAME=VARIABLE", help="for a bridge to send")
+    sub.add_argument("--bearer", metavar="VARIABLE", help="holds a token for a bridge to send")
     sub.add_argument("command", nargs=argparse.REMAINDER, metavar="SERVER", help="the server and its arguments")
 
     sub = command(

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from mcpcap.clients.url import Url
+from mcpcap.protocol.url import Url
 
 
 class Wrapper(NamedTuple):

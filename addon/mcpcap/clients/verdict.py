@@ -11,10 +11,10 @@ from mcpcap.clients.changes import ConfigChange, Repoint, Wrap
 from mcpcap.clients.commands import Wrapper, find_wrapper, launcher, reverse_port, rule_name, typed
 from mcpcap.clients.configs import ConfiguredServer, Survey
 from mcpcap.clients.permits import obstacle
-from mcpcap.clients.url import Url, parse_url
 from mcpcap.clients.variables import UNKNOWN, expand
 from mcpcap.common.printable import printable
 from mcpcap.protocol.identity import stdio_identity
+from mcpcap.protocol.url import Url, parse_url
 from mcpcap.rules.address import DEFAULT_PORTS, STDIO, is_glob
 from mcpcap.rules.load import RulesError, load_rules, stdio_server
 from mcpcap.rules.match import Rules, ServerRule

@@ -7,6 +7,7 @@ from functools import partial
 from mitmproxy import connection, http
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
+from mcpcap.common.bridge import BRIDGE_HEADER
 from mcpcap.common.limits import MAX_REQUEST
 from mcpcap.protocol.bulk import LONG
 from mcpcap.protocol.exact import dig
@@ -37,6 +38,9 @@ class Flows:
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
         if flow.response is not None:
+            return
+        if BRIDGE_HEADER in request.headers:
+            request.stream = True
             return
         request.stream = not clues.is_read(request)
         # Over HTTP/2, the size would hold for other requests too.
@@ -88,6 +92,8 @@ class Flows:
         if response.raw_content is not None:
             return
         response.stream = True
+        if BRIDGE_HEADER in flow.request.headers:
+            return
         exchange = self._exchanges.get(flow.client_conn.id, {}).get(flow.id)
         if exchange is None and clues.may_hold_results(flow.request, response):
             exchange = self._track(flow)

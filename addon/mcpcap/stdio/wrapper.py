@@ -9,25 +9,27 @@ from mcpcap.common.limits import MAX_REQUEST
 from mcpcap.common.startup import fail
 from mcpcap.process.child import Child
 from mcpcap.protocol.calls import INTERNAL_ERROR, error
-from mcpcap.protocol.identity import stdio_identity, stdio_name
 from mcpcap.protocol.requests import parse_request
 from mcpcap.protocol.server import Conversation, Server
-from mcpcap.rules.load import RulesError, stdio_server
+from mcpcap.protocol.wrapped import wrapped_server
+from mcpcap.rules.load import RulesError
 from mcpcap.runtime.runtime import Runtime, keep_house
 from mcpcap.stdio.relay import relay
 
 
-def serve(child: Child, name: str | None, command: list[str], rules_file: Path, store_folder: Path) -> int:
+def serve(
+    child: Child, name: str | None, command: list[str], rules_file: Path, store_folder: Path, *, is_bridge: bool
+) -> int:
     """Stands in for the server until it ends, and gives its exit status."""
     logging.basicConfig(stream=sys.stderr, level=logging.INFO, format="%(message)s")
-    rule_name = stdio_name(name, command)
     try:
-        runtime = Runtime(rules_file, store_folder, scope=stdio_server(rule_name))
-    except RulesError as cause:
+        wrapped = wrapped_server(name, command, is_bridge=is_bridge)
+        runtime = Runtime(rules_file, store_folder, scope=wrapped.scope)
+    except (RulesError, ValueError) as cause:
         child.kill()
         return _refuse(str(cause))
     runtime.beside_client = True
-    server = Server(stdio_identity(name, command), lambda: runtime.watcher.rules.stdio(rule_name), runtime)
+    server = Server(wrapped.identity, lambda: wrapped.rule(runtime.watcher.rules), runtime)
 
     stopping = threading.Event()
     threading.Thread(target=keep_house, args=(lambda: runtime, stopping), daemon=True).start()
