@@ -2,15 +2,14 @@
 
 import re
 
-from mcpcap.maps.outline.kinds import whole_outline
-from mcpcap.maps.text import TextSketch
+from mcpcap.maps.text import TextMap, whole_outline
 
 LABEL = re.compile(rb"^\[line (\d+)(?: to the end)?\]\n", re.MULTILINE)
 OUTLINE_LINE = re.compile(r"^(\d+): (.*)", re.MULTILINE)
 
 
 def sketch_of(text, room, step=262_144, notable=True):
-    sketch = TextSketch(room, notable)
+    sketch = TextMap(room, notable)
     for at in range(0, len(text), step):
         sketch.feed(text[at : at + step].encode())
     return sketch

@@ -27,7 +27,7 @@ from mcpcap.jsonscan.pieces import character_start, is_spaced, quote, unquote
 from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.jsonscan.source import Feed, Source, at_once
 from mcpcap.maps.finder import LEAST_FOR_MAP
-from mcpcap.maps.text import TextSketch
+from mcpcap.maps.text import TextMap
 from mcpcap.rows.digest import COVERED_BYTES, JsonTally
 from mcpcap.rows.layout import MAX_PROSE, SAMPLE, find_json
 
@@ -114,7 +114,7 @@ class TextScanner:
         sample = start[: character_start(start, SMALL)]
         escaping = len(quote(sample)) / (len(sample) + 2)
         is_untrusted = untrusted.tag_name(start if at is None else before) is not None
-        plain = TextSketch(room, scan.maps and room >= LEAST_FOR_MAP)
+        plain = TextMap(room, scan.maps and room >= LEAST_FOR_MAP)
         self._text = Text(self.size, room, plain, 0, escaping, is_untrusted, self._base64.savings)
         self._pass_on(start, self._text)
         return self._text
@@ -130,7 +130,10 @@ class TextScanner:
     def _sketch(self, piece: bytes, text: Text) -> None:
         if piece:
             text.plain_size += len(piece)
-            text.plain.feed(piece, search=self._json is None)
+            if self._json is None:
+                text.plain.feed(piece)
+            else:
+                text.plain.skip(piece)
 
 
 async def _read_json(at: int, room: int, scan: Scan, depth: int, source: Source) -> JsonInText:

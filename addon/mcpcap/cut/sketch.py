@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mcpcap.common.marker import SHORTEST_CUT
 from mcpcap.cut.first_last import FirstLast
 from mcpcap.jsonscan.pieces import split_member, whole_items
-from mcpcap.maps.text import TextSketch
+from mcpcap.maps.text import TextMap
 from mcpcap.rows.digest import Digest
 
 type Sketch = bytes | Text | Collection | Member | Omitted
@@ -79,7 +79,7 @@ class Text:
 
     size: int
     room: int
-    plain: TextSketch
+    plain: TextMap
     plain_size: int
     """The size with notes in place of base64."""
     escaping: float

@@ -35,6 +35,8 @@ class Excerpt:
     """Of a table, from 0: those between the head and the tail."""
     remark: str = ""
     """Goes on from `mapped`, such as `, with the 2 rare ones`."""
+    search: str = ""
+    """A pattern for the reader that is known to match a line of the text. Without one, suggest reading by line."""
 
 
 class TextEnds:

@@ -18,6 +18,11 @@ class Finder:
         self.ends.add(block)
         self.ends.line_ends = (self.ends.line_ends or 0) + count_newlines(block)
 
+    def start_after(self, skipped: TextEnds) -> None:
+        """Called before the first block, with the ends of what came before it."""
+        skipped.tidied = self.ends.tidied
+        self.ends = skipped
+
     def close(self) -> None:
         """Called once, after the last block."""
 

@@ -12,7 +12,7 @@ from mcpcap.common.marker import counted
 from mcpcap.maps.ends import TAIL_LABEL, Excerpt
 from mcpcap.maps.finder import Finder, map_room
 from mcpcap.maps.log.finder import LogFinder
-from mcpcap.maps.outline.outliner import WIDTH, OutlineEntry, written
+from mcpcap.maps.outline.outliner import WIDTH, RawEntry, written
 from mcpcap.rows.digest import LONGEST_ROW, Digest, RareRow, Tally
 from mcpcap.rows.formats import JsonLines, RowReader, RowStretch
 from mcpcap.rows.layout import MAX_PROSE, FoundTable, find_table
@@ -46,7 +46,7 @@ class TableFinder(Finder):
         """Of the last row."""
         self._first: list[bytes] = []
         self._last: deque[bytes] = deque()
-        self._starts: list[OutlineEntry] = []
+        self._starts: list[RawEntry] = []
         """Of each row of a short table. Their lines count from the first row's."""
         self._line_ends = 0
 

@@ -1,78 +1,102 @@
 """Holds the opening of a text until its kind can be told, and then hands all of it to that kind's finder."""
 
-from mcpcap.maps.ends import Excerpt
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from mcpcap.common.limits import count_newlines
+from mcpcap.maps.ends import Excerpt, TextEnds
 from mcpcap.maps.finder import Finder
 from mcpcap.maps.log.finder import LogFinder
+from mcpcap.maps.log.tidy import ColourFilter
 from mcpcap.maps.outline.finder import OutlineFinder
 from mcpcap.maps.outline.kinds import outliner_for
 from mcpcap.maps.outline.opening import OPENING, Opening
+from mcpcap.maps.outline.outliner import written
 from mcpcap.maps.table import table_finder
 
-# After this much JSON a text will be of no other kind, even if it breaks off.
-_LONGEST_JSON = 256 * 1024
+
+class OutlineEntry(NamedTuple):
+    level: int
+    """An entry stands under the nearest earlier one that has a lower level."""
+    line: int
+    text: bytes
+    """As the server wrote it. Pass it through `map_line` before showing it."""
 
 
-def finder_for(opening: bytes, room: int) -> Finder:
-    """`opening` may end anywhere, even inside a character. The finder is then fed the text from its start."""
-    if table := table_finder(opening, room):
-        return table
-    if outliner := outliner_for(start := Opening(opening)):
-        return OutlineFinder(room, outliner, start.is_coloured)
-    return LogFinder(room)
+class TextMap:
+    """Takes a text block by block, in memory proportional to `room`, the largest budget that it can be cut to.
 
+    Without `search` it only keeps the ends. Calls come in this order: any `skip`, any `feed`, and then the others.
+    """
 
-class TextSketch:
-    """Takes a text block by block, in memory proportional to `room`, the largest budget it can be asked for."""
-
-    def __init__(self, room: int, notable: bool) -> None:
+    def __init__(self, room: int, search: bool) -> None:
         self._room = room
-        self._notable = notable
-        self._fed = 0
-        self._held: list[bytes] = []
+        self._search = search
+        self._size = 0
+        self._whole: list[bytes] = []
+        self._skipped = TextEnds(room)
+        self._skipped.line_ends = 0
+        self._opening: list[bytes] = []
         self._finder: Finder | None = None
-        self._is_json = self._closed = False
-        self._last_cut: tuple[tuple[int, float, bool], Excerpt] | None = None
+        self._closed = False
 
-    def feed(self, block: bytes, search: bool = True) -> None:
-        """Adds whole UTF-8 characters. `search` is off while the text may yet turn out to be JSON."""
-        self._fed += len(block)
+    def skip(self, block: bytes) -> None:
+        """Adds bytes that another reading accounts for. They count for the ends and line numbers, and no more."""
+        self._count(block)
+        self._skipped.add(block)
+        self._skipped.line_ends = (self._skipped.line_ends or 0) + count_newlines(block)
+
+    def feed(self, block: bytes) -> None:
+        """Adds whole UTF-8 characters."""
+        self._count(block)
         if self._finder:
-            self._pass_on(block, self._finder)
+            self._finder.feed(block)
             return
-        self._held.append(block)
-        if self._fed > max(self._room, OPENING if search else _LONGEST_JSON):
-            self._is_json = not search
+        self._opening.append(block)
+        if self._size - self._skipped.size > max(self._room, OPENING):
             self._start()
 
     def trim(self, room: int) -> None:
-        """Lets go of what a budget of `room` can't show. Nothing is fed after this."""
+        """Lets go of what a budget of `room` can't show."""
         self._room = min(self._room, room)
-        if self._fed > self._room:
+        if self._size > self._room:
             self._close().trim(self._room)
-            self._held = []
+            self._whole = []
+
+    @property
+    def ends(self) -> TextEnds:
+        return self._close().ends
 
     def cut(self, budget: int, head_ratio: float, notable: bool = True) -> Excerpt:
-        if self._fed <= budget:
-            return Excerpt(b"".join(self._held), b"", b"", self._fed)
-        asked = budget, head_ratio, notable
-        if self._last_cut is None or self._last_cut[0] != asked:
-            finder = self._close()
-            self._last_cut = asked, (finder if notable else finder.ends).cut(budget, head_ratio)
-        return self._last_cut[1]
+        if self._size <= budget:
+            return Excerpt(b"".join(self._whole), b"", b"", self._size)
+        finder = self._close()
+        return (finder if notable else finder.ends).cut(budget, head_ratio)
+
+    def _count(self, block: bytes) -> None:
+        self._size += len(block)
+        if self._size <= self._room:
+            self._whole.append(block)
+        else:
+            self._whole = []
 
     def _start(self) -> Finder:
-        text = b"".join(self._held)
-        self._held = [text] if self._fed <= self._room else []
-        searched = self._notable and self._room and not self._is_json
-        self._finder = finder_for(text[:OPENING], self._room) if searched else Finder(self._room)
-        self._pass_on(text, self._finder)
+        text = b"".join(self._opening)
+        self._opening = []
+        self._finder = self._finder_for(text[:OPENING])
+        self._finder.start_after(self._skipped)
+        self._finder.feed(text)
         return self._finder
 
-    def _pass_on(self, block: bytes, finder: Finder) -> None:
-        if self._is_json:  # Counting its lines is not worth the time.
-            finder.ends.add(block)
-        else:
-            finder.feed(block)
+    def _finder_for(self, opening: bytes) -> Finder:
+        if not (self._search and self._room and opening):
+            return Finder(self._room)
+        if not self._skipped.size and (table := table_finder(opening, self._room)):
+            return table
+        if outliner := outliner_for(start := Opening(opening)):
+            return OutlineFinder(self._room, outliner, start.is_coloured)
+        return LogFinder(self._room)
 
     def _close(self) -> Finder:
         finder = self._finder or self._start()
@@ -81,3 +105,21 @@ class TextSketch:
             finder.close()
             finder.trim(self._room)
         return finder
+
+
+def outline_entries(pieces: Iterable[bytes], first_line: int = 1) -> Iterator[OutlineEntry]:
+    """Every entry of a text's outline, in the order of their lines. A log or plain text has none."""
+    pieces, start = iter(pieces), b""
+    while len(start) < OPENING and (piece := next(pieces, None)) is not None:
+        start += piece
+    if outliner := outliner_for(opening := Opening(start[:OPENING])):
+        outliner.line_ends += first_line - 1
+        reads = map(outliner.read, map(ColourFilter(opening.is_coloured).feed, chain([start], pieces)))
+        for _, entries in chain(chain.from_iterable(reads), outliner.read(b"", last=True)):
+            yield from map(OutlineEntry._make, entries)
+
+
+def whole_outline(pieces: Iterable[bytes], first_line: int = 1) -> Iterator[bytes]:
+    """The lines of the cut's outline in full, without their line ends."""
+    for entry in outline_entries(pieces, first_line):
+        yield written([entry]).removesuffix(b"\n")

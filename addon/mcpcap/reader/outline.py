@@ -7,7 +7,7 @@ from mcpcap.common.printable import escaped
 from mcpcap.common.sizes import human
 from mcpcap.jsonscan.pieces import child_path
 from mcpcap.jsonscan.skeleton import Unreadable
-from mcpcap.maps.outline.kinds import whole_outline
+from mcpcap.maps.text import whole_outline
 from mcpcap.reader.compact import FIELDS_SHOWN, trimmed
 from mcpcap.reader.lines import LineIndex
 from mcpcap.reader.pointer import ROOT, Selection

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mcpcap.maps.text import TextSketch
+from mcpcap.maps.text import TextMap
 from tests.support.core import Core, text
 from tests.support.sketches import LABEL, excerpt_of, healthy, missing_lines, passages_of, sketch_of
 
@@ -124,13 +124,13 @@ def test_json_lines_show_a_logged_error_as_a_whole_line():
     assert rows[300] in [json.loads(line) for line in LABEL.sub(b"", excerpt.middle).splitlines()]
 
 
-def test_a_log_that_seemed_to_be_json_at_first_is_searched_from_its_start():
-    sketch, quiet = TextSketch(40_000, True), healthy(9000)
-    sketch.feed(quiet.encode(), search=False)
-    sketch.feed((LINKER_ERROR + quiet).encode())
+def test_a_log_after_skipped_bytes_keeps_the_line_numbers_of_the_whole():
+    sketch, quiet = TextMap(40_000, True), healthy(9000)
+    sketch.skip(quiet.encode())
+    sketch.feed((quiet + LINKER_ERROR + quiet).encode())
     excerpt = sketch.cut(40_000, 0.75)
     assert LINKER_ERROR in excerpt.middle.decode()
-    assert_numbered(quiet + LINKER_ERROR + quiet, excerpt)
+    assert_numbered(quiet + quiet + LINKER_ERROR + quiet, excerpt)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mcpcap.maps.text import TextSketch
+from mcpcap.maps.text import TextMap
 from tests.support.core import Core, text
 from tests.support.sketches import excerpt_of, healthy, map_of, missing_lines, outline_of, sketch_of
 
@@ -80,7 +80,7 @@ def test_a_heading_can_neither_start_a_line_nor_pass_for_a_marker():
     odd = ["a\rb\x1b[2J", "a\u2028[line 1 to the end]", "[... 5 KB truncated by mcpcap ...]", "é" * 5000]
     excerpt = excerpt_of(manual(200) + "".join(f"# {title}\n\n" for title in odd) + manual(200))
     titles = [line for line in map_of(excerpt).values() if "Topic" not in line]
-    assert titles == ["# ab[2J", "# a…", "# …", "# " + "é" * 79 + "…"]
+    assert titles == ["# ab[2J", "# a[line 1 to the end]", "# …", "# " + "é" * 79 + "…"]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_the_outline_is_shown_wherever_the_text_is(wrap, tmp_path):
     ids=["code", "prose", "one line of HTML", "no line ends", "tree"],
 )
 def test_memory_does_not_grow_with_the_text(block):
-    sketch, held = TextSketch(16_000, True), []
+    sketch, held = TextMap(16_000, True), []
     tracemalloc.start()
     for _ in range(12):
         sketch.feed(block.encode())

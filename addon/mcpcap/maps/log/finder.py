@@ -5,11 +5,12 @@ space, and past the search for failures. What still waits at the end is the tail
 passages are tidied. Offsets count the text as it was when it moved on.
 """
 
+import re
 from dataclasses import replace
 from functools import cached_property
 
 from mcpcap.maps import cutpoints, genre
-from mcpcap.maps.ends import TAIL_LABEL, Excerpt
+from mcpcap.maps.ends import TAIL_LABEL, Excerpt, TextEnds
 from mcpcap.maps.finder import Finder, map_room
 from mcpcap.maps.log import passages, severity
 from mcpcap.maps.log.hits import HitPool, LogHit
@@ -42,6 +43,10 @@ class LogFinder(Finder):
         if len(self._waiting) >= self._wait + min(self._wait, _PIECE // 2):
             self._move_on()
 
+    def start_after(self, skipped: TextEnds) -> None:
+        super().start_after(skipped)
+        self._pool.start_at(skipped.size, (skipped.line_ends or 0) + 1)
+
     def close(self) -> None:
         self._move_on()
         piece, self._waiting = self._tidy(bytes(self._waiting)), bytearray()
@@ -54,6 +59,11 @@ class LogFinder(Finder):
         self._pool.trim(room)
 
     def cut(self, budget: int, head_ratio: float) -> Excerpt:
+        words = (re.search(rb"(?i)[a-z]*(?:error|fail|fatal|panic)[a-z]*", hit.text) for hit in self._hits)
+        search = next((word[0].decode() for word in words if word), "")
+        return replace(self._cut(budget, head_ratio), search=search)
+
+    def _cut(self, budget: int, head_ratio: float) -> Excerpt:
         plain = replace(super().cut(budget, head_ratio), kind="log" if self._is_log else "plain")
         room = min(map_room(budget, head_ratio), budget - len(plain.tail))
         if self.ends.size <= budget or not room or not self._hits:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import log2
 from operator import attrgetter
 
+from mcpcap.common.colour import without_colour
 from mcpcap.maps import cutpoints
 from mcpcap.maps.log import severity, signs
-from mcpcap.maps.log.tidy import without_colour
 
 # The most lines that are kept, and the most that is kept on either side of one.
 _POOL = 64
@@ -70,6 +70,9 @@ class HitPool:
         self._kin: Counter[bytes] = Counter()
         self._floor = -float("inf")  # The score that a line must beat to enter the pool.
         self._pieces = 0
+
+    def start_at(self, offset: int, line: int) -> None:
+        self._done, self.line = offset, line
 
     def _resize(self, room: int) -> None:
         self._reach = min(_REACH, room // 2) + cutpoints.MARGIN

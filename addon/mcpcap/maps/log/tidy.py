@@ -2,9 +2,9 @@
 
 import re
 
+from mcpcap.common.colour import without_colour
 from mcpcap.maps.log import severity, signs
 
-_COLOUR = re.compile(rb"\x1b\[[0-9;:]*+[mK]")
 _UNFINISHED = re.compile(rb"\x1b(?:\[[0-9;:]*+)?\Z")
 # Node's progress bars go back to the first column with this, in place of a return.
 _COLUMN_ONE = re.compile(rb"\x1b\[[01]?G")
@@ -19,10 +19,6 @@ _FRAMES_JUDGED = 8
 
 _SAMPLES = 4
 _SAMPLE_BYTES = 1024
-
-
-def without_colour(text: bytes) -> bytes:
-    return _COLOUR.sub(b"", text) if b"\x1b" in text else text
 
 
 class ColourFilter:

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from mcpcap.maps.outline.opening import Opening
-from mcpcap.maps.outline.outliner import REST, OutlineEntry, Outliner, TextWindow
+from mcpcap.maps.outline.outliner import REST, Outliner, RawEntry, TextWindow
 
 
 def _any_of(words: bytes) -> bytes:
@@ -99,7 +99,7 @@ class CodeOutliner(Outliner):
             family = ""
         super().__init__(opening, rb"\n^(?:%s)%s" % (_RULES.get(family, _ANY_LANGUAGE), REST))
 
-    def entries(self, window: TextWindow) -> list[OutlineEntry]:
+    def entries(self, window: TextWindow) -> list[RawEntry]:
         found = self.find(window)
         self.total += len(found)
         # A declaration ranks after the definitions beside it.

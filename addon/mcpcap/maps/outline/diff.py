@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from mcpcap.maps.outline.opening import Opening
-from mcpcap.maps.outline.outliner import OutlineEntry, Outliner, TextWindow, clip_path
+from mcpcap.maps.outline.outliner import Outliner, RawEntry, TextWindow, clip_path
 
 # Every line that is no part of a hunk.
 _OUTSIDE_HUNKS = rb"""\n^(?:
@@ -30,7 +30,7 @@ class _Change:
     added: int = -1  # The `+++` line is counted with them.
     removed: int = 0
 
-    def entry(self) -> OutlineEntry:
+    def entry(self) -> RawEntry:
         counts = b" (+%d -%d)" % (self.added, self.removed) if self.has_hunks and self.is_countable else b""
         return 1, self.line, clip_path(self.path) + counts
 
@@ -48,7 +48,7 @@ class DiffOutliner(Outliner):
         self._in_hunks = False
         self._commits = 0
 
-    def entries(self, window: TextWindow) -> list[OutlineEntry]:
+    def entries(self, window: TextWindow) -> list[RawEntry]:
         entries = []
         done = window.start
         outside = self.find(window)
@@ -73,12 +73,12 @@ class DiffOutliner(Outliner):
         self._count(window.text, done, window.end)
         return entries
 
-    def last_entries(self) -> list[OutlineEntry]:
+    def last_entries(self) -> list[RawEntry]:
         change, self._change = self._change, None
         self.total += change is not None
         return [change.entry()] if change else []
 
-    def may_be_log(self, window: TextWindow, entries: list[OutlineEntry]) -> bool:
+    def may_be_log(self, window: TextWindow, entries: list[RawEntry]) -> bool:
         return not self._in_hunks
 
     def _count(self, text: bytes, start: int, end: int) -> None:

@@ -2,11 +2,11 @@
 
 from heapq import nlargest
 
+from mcpcap.common.colour import without_colour
 from mcpcap.maps import genre
 from mcpcap.maps.log import severity, signs
 from mcpcap.maps.log.hits import line_at
-from mcpcap.maps.log.tidy import without_colour
-from mcpcap.maps.outline.outliner import OPTIONAL, URGENT, WIDTH, OutlineEntry, TextWindow
+from mcpcap.maps.outline.outliner import OPTIONAL, URGENT, WIDTH, RawEntry, TextWindow
 
 _KEPT = 3
 _JUDGED = 48
@@ -19,7 +19,7 @@ _REACH = 4096
 
 class Failures:
     def __init__(self) -> None:
-        self._worst: list[tuple[float, int, list[OutlineEntry]]] = []
+        self._worst: list[tuple[float, int, list[RawEntry]]] = []
 
     def search(self, window: TextWindow) -> None:
         text, start, end, first_line = window
@@ -41,7 +41,7 @@ class Failures:
                 ]
                 self._worst = nlargest(_KEPT, [*self._worst, (strength, line, entries)])
 
-    def entries(self) -> list[OutlineEntry]:
+    def entries(self) -> list[RawEntry]:
         """One for each line, at its lowest level."""
         by_level = sorted((entry for _, _, entries in self._worst for entry in entries), reverse=True)
         return list({entry[1]: entry for entry in by_level}.values())

@@ -4,7 +4,7 @@ import re
 
 from mcpcap.maps.outline import code
 from mcpcap.maps.outline.opening import Opening
-from mcpcap.maps.outline.outliner import REST, OutlineEntry, Outliner, TextWindow, clip_path
+from mcpcap.maps.outline.outliner import REST, Outliner, RawEntry, TextWindow, clip_path
 
 _ABSOLUTE = rb"(?:[A-Za-z]:[/\\]|[~.]{0,2}/(?![/*\ ])|\\\\)[^:\n]{1,500}+"
 _RELATIVE = rb"(?=[^:\n]*(?:/|\\|\.\w++:|file:|[A-Z]{6}:))(?!\.\.\ )[\w.@][^:\n\"'(){}<>]{0,500}+"
@@ -39,7 +39,7 @@ class FilesOutliner(Outliner):
             opening, rb"\n(?:(?=^(?:%s))().{0,600}|^(?:\#\#\#?\ \w|%s)%s)" % (header, code.OUTERMOST, REST)
         )
 
-    def entries(self, window: TextWindow) -> list[OutlineEntry]:
+    def entries(self, window: TextWindow) -> list[RawEntry]:
         found = self.find(window)
         self.total += sum(one[1] is not None for one in found)
         lines = zip(self.numbers(window, found), found, strict=True)

@@ -5,12 +5,12 @@ from dataclasses import replace
 from operator import itemgetter
 
 from mcpcap.maps import cutpoints
-from mcpcap.maps.ends import TAIL_LABEL, Excerpt
+from mcpcap.maps.ends import TAIL_LABEL, Excerpt, TextEnds
 from mcpcap.maps.finder import Finder, map_room
 from mcpcap.maps.log.tidy import ColourFilter
 from mcpcap.maps.outline.failures import Failures
 from mcpcap.maps.outline.listing import Listing
-from mcpcap.maps.outline.outliner import OutlineEntry, Outliner
+from mcpcap.maps.outline.outliner import Outliner, RawEntry
 from mcpcap.maps.outline.prose import FENCE_BYTES, fences_around
 
 _LEVEL, _LINE = itemgetter(0), itemgetter(1)
@@ -25,12 +25,16 @@ class OutlineFinder(Finder):
         self._colour = ColourFilter(is_coloured)
         self._outliner = outliner
         self._failures = Failures()
-        self._entries: list[OutlineEntry] = []
+        self._entries: list[RawEntry] = []
         self._prune_at = room // 4
         self._listing: Listing | None = None
 
     def feed(self, block: bytes) -> None:
         self._read(self._colour.feed(block))
+
+    def start_after(self, skipped: TextEnds) -> None:
+        super().start_after(skipped)
+        self._outliner.line_ends += skipped.line_ends or 0
 
     def close(self) -> None:
         self._read(self._colour.end(), last=True)

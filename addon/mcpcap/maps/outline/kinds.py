@@ -1,14 +1,11 @@
-"""Tells which kind of outline a text has, and gives the whole of one."""
+"""Tells which kind of outline a text has."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from mcpcap.maps import genre
-from mcpcap.maps.log.tidy import ColourFilter
 from mcpcap.maps.outline import code, diff, files, prose, search, tree
 from mcpcap.maps.outline.opening import OPENING, Opening
-from mcpcap.maps.outline.outliner import Outliner, written
+from mcpcap.maps.outline.outliner import Outliner
 
 _FENCED = re.compile(rb"\n(```++|~~~(?!~))[^`\n]*+(?:\n(?!\1).*+)*+\n\1")
 # Lines that markup has and code seldom does, which `# ` is not. And the other way round.
@@ -64,14 +61,3 @@ def _code_or_markup(opening: Opening, logged: float) -> Outliner | None:
         return prose.MarkupOutliner(opening)
     outliner = code.CodeOutliner(opening)
     return outliner if program or outliner.finds_any(opening) else None
-
-
-def whole_outline(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Every line of a text's outline, in order and without its line end. A log or plain text has none."""
-    pieces, start = iter(pieces), b""
-    while len(start) < OPENING and (piece := next(pieces, None)) is not None:
-        start += piece
-    if outliner := outliner_for(opening := Opening(start[:OPENING])):
-        reads = map(outliner.read, map(ColourFilter(opening.is_coloured).feed, chain([start], pieces)))
-        for _, entries in chain(chain.from_iterable(reads), outliner.read(b"", last=True)):
-            yield from written(entries).splitlines()

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from functools import cached_property
 from itertools import accumulate
 
-from mcpcap.maps.outline.outliner import OPTIONAL, OutlineEntry, Outliner, written
+from mcpcap.maps.outline.outliner import OPTIONAL, Outliner, RawEntry, written
 
 # Of what is urgent, one line comes first for each of these bytes of room, so that a crowd leaves room for the rest.
 _ROOM_FOR_URGENT = 400
@@ -13,7 +13,7 @@ _ROOM_FOR_URGENT = 400
 class Listing:
     """Entries are known by their places, which are in the order of their lines."""
 
-    def __init__(self, entries: list[OutlineEntry], outliner: Outliner) -> None:
+    def __init__(self, entries: list[RawEntry], outliner: Outliner) -> None:
         self._outliner = outliner
         self._levels = [entry[0] for entry in entries]
         self._numbers = [entry[1] for entry in entries]

@@ -4,8 +4,8 @@ import re
 from codecs import BOM_UTF8
 from itertools import pairwise
 
+from mcpcap.common.colour import without_colour
 from mcpcap.maps import genre
-from mcpcap.maps.log.tidy import without_colour
 
 # The kind is told from this much of a text, whatever the cap.
 OPENING = 64 * 1024

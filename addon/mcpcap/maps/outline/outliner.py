@@ -9,6 +9,7 @@ from itertools import accumulate, repeat
 from operator import itemgetter, sub
 from typing import ClassVar, NamedTuple
 
+from mcpcap.common.printable import map_lines
 from mcpcap.maps import genre
 from mcpcap.maps.ends import TextKind
 from mcpcap.maps.outline.opening import Opening
@@ -29,11 +30,8 @@ OPTIONAL = 1000
 WIDTH = 160
 # The rest of a line, and enough more to tell that it is too wide.
 REST = rb".{0,%d}+" % (WIDTH + 2)
-_CONTROLS = bytes([*range(9), *range(11, 32), 127])
-# Other line breaks, and the opening of a marker.
-_UNSAFE = ("\x85", "\u2028", "\u2029", "[... ")
 
-type OutlineEntry = tuple[int, int, bytes]
+type RawEntry = tuple[int, int, bytes]
 """A level, which is lower for what matters more, the number of a line, and what to show for it."""
 
 
@@ -68,7 +66,7 @@ class Outliner:
         """In a pattern, `^` stands for the number that each line of this text starts with, if any."""
         return _compiled(pattern, self._numbering)
 
-    def read(self, block: bytes, last: bool = False) -> Iterator[tuple[TextWindow, list[OutlineEntry]]]:
+    def read(self, block: bytes, last: bool = False) -> Iterator[tuple[TextWindow, list[RawEntry]]]:
         waiting = self._waiting
         waiting += block
         while len(waiting) >= self._start + (1 if last else _WINDOW + _CONTEXT):
@@ -81,14 +79,14 @@ class Outliner:
             entries = self.entries(window)
             yield window, entries + self.last_entries() if last and len(waiting) == self._start else entries
 
-    def entries(self, window: TextWindow) -> list[OutlineEntry]:
+    def entries(self, window: TextWindow) -> list[RawEntry]:
         """In the order of their lines. Adds to `total`, and to `line_ends` by calling `numbers`."""
         raise NotImplementedError
 
-    def last_entries(self) -> list[OutlineEntry]:
+    def last_entries(self) -> list[RawEntry]:
         return []
 
-    def may_be_log(self, window: TextWindow, entries: list[OutlineEntry]) -> bool:
+    def may_be_log(self, window: TextWindow, entries: list[RawEntry]) -> bool:
         """Whether this window, which has just given these entries, is worth a search for failures.
 
         It is judged by a sample from about the middle of its longest run of lines without an entry.
@@ -142,11 +140,7 @@ def clip_path(path: bytes) -> bytes:
     return path if len(path) <= WIDTH - 32 else "…".encode() + path[35 - WIDTH :]
 
 
-def written(entries: list[OutlineEntry]) -> bytes:
+def written(entries: list[RawEntry]) -> bytes:
     """A line for each entry. The server's text is bounded, and can neither start a line nor pass for a marker."""
     lines = b"".join([b"%d: %s\n" % (line, text if len(text) <= WIDTH else clip(text)) for _, line, text in entries])
-    safe = lines.translate(None, _CONTROLS).decode(errors="ignore")
-    for unsafe in _UNSAFE:
-        if unsafe in safe:
-            safe = re.sub(re.escape(unsafe) + ".*", "…", safe)
-    return safe.encode()
+    return map_lines(lines)

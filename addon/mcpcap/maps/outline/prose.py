@@ -3,7 +3,7 @@
 import re
 
 from mcpcap.maps.outline.opening import Opening
-from mcpcap.maps.outline.outliner import WIDTH, OutlineEntry, Outliner, TextWindow
+from mcpcap.maps.outline.outliner import WIDTH, Outliner, RawEntry, TextWindow
 
 # A heading, or a rule of one character: a fence, or the line under a title.
 _MARKED = rb"""\n^(\ {0,3}+)(?=[-\#=`~\^*"+'.:_])(?:
@@ -67,7 +67,7 @@ class MarkupOutliner(Outliner):
         # In reStructuredText, the order in which the ways to underline first come gives their levels.
         self._levels: dict[bytes, int] = {}
 
-    def entries(self, window: TextWindow) -> list[OutlineEntry]:
+    def entries(self, window: TextWindow) -> list[RawEntry]:
         headings: list[tuple[int, re.Match[bytes], bytes]] = []
         fences = self._fences
         for found in self.find(window):
@@ -113,7 +113,7 @@ class HtmlOutliner(Outliner):
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening, rb"<[hH]([1-6])\b[^<>]{0,500}+>((?:[^<]{1,500}+|<(?!/?[hH][1-6])){0,60}+)")
 
-    def entries(self, window: TextWindow) -> list[OutlineEntry]:
+    def entries(self, window: TextWindow) -> list[RawEntry]:
         entries, headings = [], self.find(window)
         # A match is inside its line, and not at the line end before it.
         for next_line, found in zip(self.numbers(window, headings), headings, strict=True):
@@ -122,5 +122,5 @@ class HtmlOutliner(Outliner):
         self.total += len(entries)
         return entries
 
-    def may_be_log(self, window: TextWindow, entries: list[OutlineEntry]) -> bool:
+    def may_be_log(self, window: TextWindow, entries: list[RawEntry]) -> bool:
         return b"</" not in window.text[-1024:] and super().may_be_log(window, entries)

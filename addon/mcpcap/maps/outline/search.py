@@ -3,7 +3,7 @@
 import re
 
 from mcpcap.maps.outline.opening import Opening
-from mcpcap.maps.outline.outliner import OutlineEntry, Outliner, TextWindow, clip_path
+from mcpcap.maps.outline.outliner import Outliner, RawEntry, TextWindow, clip_path
 
 _PATH = rb"(?:[A-Za-z]:)?+[^:\n]{1,1000}+"
 # A time of day has the same colons, and a compiler's or a test's message the same start.
@@ -33,7 +33,7 @@ class SearchOutliner(Outliner):
         self._path, self._line, self._hits_here = b"", 0, 0
         self._seen: set[int] = set()
 
-    def entries(self, window: TextWindow) -> list[OutlineEntry]:
+    def entries(self, window: TextWindow) -> list[RawEntry]:
         entries, runs = [], self.find(window)
         for line, run in zip(self.numbers(window, runs), runs, strict=True):
             if run[1] != self._path:
@@ -42,7 +42,7 @@ class SearchOutliner(Outliner):
             self._hits_here += window.text.count(b"\n", run.start(), min(run.end(), window.end))
         return entries
 
-    def last_entries(self) -> list[OutlineEntry]:
+    def last_entries(self) -> list[RawEntry]:
         hits, self._hits_here = self._hits_here, 0
         if not hits:
             return []
@@ -54,7 +54,7 @@ class SearchOutliner(Outliner):
             self._seen.add(hash(self._path))
         return [(0, self._line, b"%s (%d hit%s)" % (clip_path(self._path), hits, b"s" * (hits > 1)))]
 
-    def may_be_log(self, window: TextWindow, entries: list[OutlineEntry]) -> bool:
+    def may_be_log(self, window: TextWindow, entries: list[RawEntry]) -> bool:
         return _MESSAGE.search(window.text) is not None or not _HIT.search(window.text, window.end - 4096)
 
     def summary(self, named: int) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from mcpcap.maps.outline.opening import Opening
-from mcpcap.maps.outline.outliner import OPTIONAL, REST, WIDTH, OutlineEntry, Outliner, TextWindow
+from mcpcap.maps.outline.outliner import OPTIONAL, REST, WIDTH, Outliner, RawEntry, TextWindow
 
 _NODE = re.compile(
     rb"""\n *+(?:- |uid=|(?:[^\s:"']++|"[^"\n]*+"|'[^'\n]*+'):(?:\r?$| (?!.*[,;{]\r?$))|#)""", re.MULTILINE
@@ -50,7 +50,7 @@ class TreeOutliner(Outliner):
         super().__init__(opening, _ENTRY % {**_PARTS, b"deepest": deepest})
         self._last_line = 0
 
-    def entries(self, window: TextWindow) -> list[OutlineEntry]:
+    def entries(self, window: TextWindow) -> list[RawEntry]:
         entries, nodes = [], self.find(window)
         for line, found in zip(self.numbers(window, nodes), nodes, strict=True):
             if line <= self._last_line:  # It came with a node of the last window.

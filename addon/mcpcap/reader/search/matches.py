@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
+from mcpcap.common.colour import without_colour
 from mcpcap.common.printable import printable
 from mcpcap.jsonscan.pieces import character_start
-from mcpcap.maps.log.tidy import without_colour
 from mcpcap.reader.compact import ELLIPSIS
 from mcpcap.reader.lines import LineIndex
 from mcpcap.reader.search.sieve import Sieve, with_escapes
