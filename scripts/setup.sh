@@ -89,12 +89,13 @@ from_npm() {
 # The SDKs and reference servers that the tests use.
 need_node() { from_npm npm "$ROOT/tests/support/package.json"; }
 
-# Puts the five real clients first on PATH, each at the version whose limits were measured.
+# Puts the real clients first on PATH, each at the version whose limits were measured.
 need_clients() {
     local crush=0.46.1
     # These two put their binary in place with an install script.
     from_npm agents "$ROOT/tests/real_clients/package.json" @anthropic-ai/claude-code opencode-ai
-    PATH=$TOOLS/agents/node_modules/.bin:$TOOLS/crush/bin:$PATH
+    from_npm more-agents "$ROOT/tests/real_clients/more/package.json"
+    PATH=$TOOLS/agents/node_modules/.bin:$TOOLS/more-agents/node_modules/.bin:$TOOLS/crush/bin:$PATH
     [[ $(crush --version 2>/dev/null) = *"$crush"* ]] || from_conda_forge crush "crush=$crush" ||
         die "this needs crush $crush. Put it on PATH, or install micromamba, which can fetch it."
 }

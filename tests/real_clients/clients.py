@@ -40,6 +40,9 @@ class Client:
         """The calls that a model must make before it can use this server's tools."""
         return []
 
+    def prepare(self, home, url):
+        """Writes the model's address, for a client that takes it only from a file."""
+
 
 @dataclass(repr=False)
 class ClaudeCode(Client):
@@ -194,6 +197,86 @@ class Crush(Client):
 
     def environment(self, url):
         return {"MODEL_URL": url}
+
+
+class Cline(Client):
+    name = "cline"
+    api = ChatCompletions()
+    own_cut = r"\[truncated \d+ chars\]"
+
+    def tool(self, server, tool):
+        return f"{server}__{tool}"
+
+    def install(self, home, servers, allowed):
+        """With a prompt on its command line, it allows every tool."""
+        listed = entries(servers, lambda url: {"type": "streamableHttp", "url": url})
+        config = {"mcpServers": {name: entry | {"timeout": 120} for name, entry in listed.items()}}
+        write(home / ".cline/data/settings/cline_mcp_settings.json", config)
+
+    def prepare(self, home, url):
+        settings = {"provider": "openai-compatible", "apiKey": "none", "model": "scripted", "baseUrl": f"{url}/v1"}
+        provider = {"settings": settings, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"}
+        config = {"version": 1, "lastUsedProvider": "openai-compatible", "providers": {"openai-compatible": provider}}
+        write(home / ".cline/data/settings/providers.json", config)
+
+    def command(self, url):
+        return ["cline", "--act", "--auto-approve", "true", "--compaction", "off", "go on"]
+
+    def environment(self, url):
+        return {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_TELEMETRY_DISABLED": "1", "CLINE_SESSION_BACKEND_MODE": "local"}
+
+
+class QwenCode(Client):
+    name = "qwen"
+    api = ChatCompletions()
+    own_cut = "Tool output was too large|<persisted-output>"
+
+    def tool(self, server, tool):
+        return f"mcp__{server}__{tool}"
+
+    def install(self, home, servers, allowed):
+        settings = {
+            "mcpServers": entries(servers, lambda url: {"httpUrl": url}),
+            "permissions": {"allow": [self.tool(*each) for each in allowed]},
+            "security": {"auth": {"selectedType": "openai"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+        }
+        write(home / ".qwen/settings.json", settings)
+
+    def command(self, url):
+        return ["qwen", "--approval-mode", "default", "-p", "go"]
+
+    def environment(self, url):
+        return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "none", "OPENAI_MODEL": "scripted"}
+
+
+@dataclass(repr=False)
+class Pi(Client):
+    exposure: str = "codemode"
+    """By default its model calls tools only from scripts. With `direct`, it may also call them itself."""
+    name = "pi"
+    api = ChatCompletions()
+    own_cut = r"…\d+ \w+ truncated…"
+
+    def tool(self, server, tool):
+        return f"mcp__{server}__{tool}"
+
+    def install(self, home, servers, allowed):
+        """It allows every tool."""
+        listed = {name: entry | {"exposure": self.exposure} for name, entry in entries(servers).items()}
+        write(home / ".pi/agent/mcp.json", {"mcpServers": listed})
+
+    def prepare(self, home, url):
+        models = [{"id": "scripted"}]
+        provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": "none", "models": models}
+        write(home / ".pi/agent/models.json", {"providers": {"local": provider}})
+
+    def command(self, url):
+        return ["pi", "--provider", "local", "--model", "scripted", "-p", "go"]
+
+    def environment(self, url):
+        return {"PI_OFFLINE": "1"}
 
 
 CLIENTS = [ClaudeCode(), Codex(), GeminiCli(), Opencode(), Crush()]

@@ -63,6 +63,7 @@ class Model(RawServer):
         super().__enter__()
         project = self.home / "project"
         project.mkdir(exist_ok=True)
+        self.client.prepare(self.home, self.url)
         with (self.home / "output.log").open("wb") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             self._process = subprocess.Popen(
