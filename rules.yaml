@@ -51,10 +51,18 @@ clients:
     shows_one_copy: true
     script_env: OPENCODE_EXPERIMENTAL_CODE_MODE OPENCODE_EXPERIMENTAL
   copilot-cli: {max_tool_result_bytes: 20400, retrieval: both}
-  "qwen-cli-mcp-client*": {max_tool_result_chars: 25000, max_tool_result_lines: 1000, shows_one_copy: true}
+  "qwen-cli-mcp-client*": {max_tool_result_chars: 27950}  # 28,000 for both copies together
   "visual studio code*": {max_tool_result_chars: 8192, shows_one_copy: true, retrieval: both}
   cline: {max_tool_result_chars: 8000}
-  "@cline/core": {max_tool_result_chars: 8000}
+  "@cline/core": {max_json_chars: 8000}
+  claude-ai:                      # Claude Desktop, which refuses a result over 1 MB
+    max_json_chars: 1048576
+    max_media_bytes: 1020KB
+    hides_widget_data: true
+  pi:
+    always_scripts: true          # by default its model calls tools only from scripts, and no call says so
+    max_tool_result_bytes: 20400  # 20 KB, for those who turn that off
+    shows_one_copy: true
   # These have no cut of their own, and hand every result to the model.
   crush: {max_turn_bytes: 256KB, cut_resources: true, shows_one_copy: true}
   roo code: {max_turn_bytes: 256KB, cut_resources: true}

@@ -32,7 +32,8 @@ def test_the_shipped_rules_agree_with_the_defaults_in_the_code(load):
     [
         ("claude-code", Limits(131_072, chars=50_000)),
         ("opencode", Limits(51_150, lines=1995)),
-        ("qwen-cli-mcp-client-files", Limits(131_072, chars=25_000, lines=1000)),
+        ("qwen-cli-mcp-client-files", Limits(131_072, chars=27_950)),
+        ("@cline/core", Limits(131_072, json_chars=8000)),
     ],
 )
 def test_the_shipped_limits_are_in_the_clients_own_units(load, client, limits):

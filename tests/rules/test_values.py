@@ -8,8 +8,8 @@ from mcpcap.rules.values import CLIENT, SETTINGS, STORE, parse_cap
 PARSERS = {**SETTINGS, **STORE}
 
 
-def test_every_field_has_a_key():
-    assert {*SETTINGS, *CLIENT} == {field.name for field in fields(Settings)}
+def test_every_field_has_a_key_but_the_one_that_a_call_sets():
+    assert {*SETTINGS, *CLIENT, "feeds_widget"} == {field.name for field in fields(Settings)}
     assert set(STORE) == {field.name for field in fields(StoreLimits)}
 
 

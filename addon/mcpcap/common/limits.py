@@ -1,8 +1,10 @@
 """A limit has a unit. This is the one place that measures text in each, and that states the limits of the wire."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from mcpcap.common.fitting import largest_that_fits
 from mcpcap.common.tokens import INNER, estimate
 
 # Longer requests are not read. They stream to the server, and their replies get the server's settings.
@@ -13,6 +15,9 @@ MAX_EVENT = 1024**2
 MAX_WIRE = MAX_EVENT - 64 * 1024
 # At larger caps a reply isn't shrunk to stay below that.
 LARGEST_WIRE_BOUND_CAP = MAX_EVENT // 2
+
+# Below this there is no room for a marker in both copies of a result.
+MIN_CAP = 1024
 
 _BYTES_A_TOKEN = 3
 _ALL_BUT_FOUR_BYTE_STARTS = bytes(range(0xF0))
@@ -43,6 +48,8 @@ class Limits:
     chars: int | None = None
     lines: int | None = None
     tokens: int | None = None
+    json_chars: int | None = None
+    """For the whole result written as compact JSON: keys, escapes, media and `_meta` included."""
 
     def _units(self) -> Iterator[tuple[int, Callable[[bytes], int]]]:
         """Each limit that is set, with its measure. In no unit does a byte count for more than one."""
@@ -58,13 +65,41 @@ class Limits:
 
     @property
     def surely_within_but_lines(self) -> int:
-        return min(self.size, self.chars or self.size, self.tokens or self.size)
+        return min(limit for limit in (self.size, self.chars, self.tokens, self.json_chars) if limit is not None)
 
     @property
     def likely_size(self) -> int:
         """About how many bytes of ordinary text are within every limit."""
-        return min(self.size, self.chars or self.size, _BYTES_A_TOKEN * (self.tokens or self.size))
+        token_bytes = None if self.tokens is None else _BYTES_A_TOKEN * self.tokens
+        return min(limit for limit in (self.size, self.chars, token_bytes, self.json_chars) if limit is not None)
 
     def load(self, texts: Sequence[bytes]) -> float:
         """The largest part of any limit that the texts take together: over 1 if they don't fit."""
         return max(sum(map(measure, texts)) / limit for limit, measure in self._units())
+
+    def json_load(self, result: object) -> float:
+        """The part of `json_chars` that a whole result takes: over 1 if it doesn't fit."""
+        if self.json_chars is None:
+            return 0.0
+        written = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+        return count_chars(written.encode(errors="backslashreplace")) / self.json_chars
+
+    def size_within_json(self, cut_to: Callable[[int], bytes]) -> int:
+        """The largest cap, up to `size`, under which a result is within `json_chars`.
+
+        `cut_to` gives the JSON-RPC message under a cap. If what can't be cut is too long by itself, a lower cap
+        would lose text for nothing, so the answer is `size`.
+        """
+
+        def load(size: int) -> float:
+            message = json.loads(cut_to(max(size, MIN_CAP)).decode(errors="replace"), parse_int=_short_int)
+            return self.json_load(message.get("result", message))
+
+        if self.json_chars is None or load(self.size) <= 1 or load(MIN_CAP) > 1:
+            return self.size
+        return max(MIN_CAP, largest_that_fits(int, load, start=self.likely_size, most=self.size, enough=0.95))
+
+
+def _short_int(digits: str) -> int | str:
+    """Python refuses to convert thousands of digits. As a string, such a number is about as long."""
+    return int(digits) if len(digits) < 100 else digits

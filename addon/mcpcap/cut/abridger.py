@@ -8,6 +8,7 @@ import codecs
 import json
 import math
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -116,7 +117,7 @@ class Abridger:
             (b"result",): (b'"[', as_json),
             (b"result", b"content"): (b"", partial(self._read_blocks, False)),
             (b"result", b"contents"): (b"[", partial(self._read_blocks, True)),
-            (b"result", b"structuredContent"): (b"", as_json),
+            (b"result", b"structuredContent"): (b"", partial(as_json, is_structured=True)),
             (b"result", ANY_LONG): (b"", as_json),
             (b"error",): (b'"', as_text),
             (b"error", b"message"): (b'"', as_text),
@@ -127,9 +128,9 @@ class Abridger:
         await self.template.read(source, {(*at, *path): field for at in _HOLDERS for path, field in outcome.items()})
         await source.finish()
 
-    def _begin_part(self) -> tuple[int, Scan]:
+    def _begin_part(self, is_structured: bool = False) -> tuple[int, Scan]:
         """Its room and its scan."""
-        scan = Scan.under(self._possible)
+        scan = Scan.under([settings.for_structured if is_structured else settings for settings in self._possible])
         scan.earlier = self._scans[-1].earlier if self._scans else None
         self._scans.append(scan)
         if any(settings.shows_one_copy for settings in self._possible):
@@ -143,8 +144,8 @@ class Abridger:
         media = math.inf if are_resources else max(map(media_allowance, self._possible))
         return await Content(room, BlockContext(scan, self._drafts, media, are_resources)).read(source)
 
-    async def _read_part(self, kind: type[TextPart | JsonPart], source: Source) -> Part:
-        return await kind(*self._begin_part(), self._drafts).read(source)
+    async def _read_part(self, kind: type[TextPart | JsonPart], source: Source, is_structured: bool = False) -> Part:
+        return await kind(*self._begin_part(is_structured), self._drafts).read(source)
 
     async def _read_plain(self, source: Source) -> None:
         part = TextPart(*self._begin_part(), self._drafts)
@@ -181,31 +182,52 @@ class Abridger:
         if self._size > _WORST_ESCAPING * sum(part.size + len(part) for part in parts.values()) + _MAX_PADDING:
             return False
         media = sum(part.media for path, part in parts.items() if path[-1:] != (b"contents",))
+        if media > media_allowance(settings) or not self._copies_are_within(settings):
+            return False
+        return self._within_json_limit(settings, Advice(reader=None, hint=None, can_narrow=False), ()) == settings
+
+    def _copies_are_within(self, settings: Settings) -> bool:
+        return all(_within(copy, self._limits(_for_copy(settings, copy))) for copy in self._copies(settings))
+
+    def _within_json_limit(self, settings: Settings, advice: Advice, stored: Container[Original] | None) -> Settings:
+        """The settings with the cap lowered until the whole result, as JSON, is within `max_json_chars`."""
+
+        def message(cap: int) -> bytes:
+            rendering = self._render(replace(settings, max_tool_result_bytes=cap), advice, stored)
+            return self._message(rendering, _handles(rendering, rendering.named if stored is None else stored))
+
         limits = self._limits(settings)
-        return media <= media_allowance(settings) and all(_within(copy, limits) for copy in self._copies(settings))
+        with suppress(Unreadable):
+            if not self._plain and (cap := limits.size_within_json(message)) < limits.size:
+                return replace(settings, max_tool_result_bytes=cap)
+        return settings
 
     def cut(self, settings: Settings, advice: Advice) -> Cut:
+        limits = self._limits(settings)
+        settings = self._within_json_limit(settings, advice, None if _stores(settings) else ())
         rendering = self._render(settings, advice, None if _stores(settings) else ())
         stored = commit(rendering.named) if _stores(settings) else set()
         if _stores(settings) and not stored.issuperset(rendering.named):
             rendering = self._render(settings, advice, stored)
 
-        parts, texts = self.template.parts, rendering.texts
+        before = sum(part.size for part in self.template.parts.values())
+        handles = _handles(rendering, stored)
+        after = sum(part.cost + part.exempt for part in rendering.parts.values())
+        shown = max(sum(rendering.parts[path].cost for path in copy) for copy in self._copies(settings) or [{}])
+        broken = None if self._copies_are_within(settings) else limits
+        return Cut(self._message(rendering, handles), before, after, shown, rendering.texts, broken, handles)
+
+    def _message(self, rendering: _Rendering, handles: list[str]) -> bytes:
+        parts = self.template.parts
         before = sum(part.size for part in parts.values())
-        handles = [reference.handle for each in rendering.named if each in stored and (reference := each.reference())]
         meta = json.dumps({_META_KEY: {"original_bytes": before, "handles": handles}}, separators=(",", ":"))
         results = [path[:-1] for path in parts if path[-2:-1] == (b"result",) and path[-1] != b"error"]
         added = {results[0]: meta[1:-1].encode()} if results and rendering.named else {}
         jsons = {path: part.json for path, part in rendering.parts.items()}
-        message = unquote(jsons[()]) if self._plain else self.template.fill(jsons, added)
-        after = sum(part.cost + part.exempt for part in rendering.parts.values())
-        shown = max(sum(rendering.parts[path].cost for path in copy) for copy in self._copies(settings) or [{}])
-        limits = self._limits(settings)
-        broken = None if all(_within(copy, limits) for copy in self._copies(settings)) else limits
-        return Cut(message, before, after, shown, texts, broken, handles)
+        return unquote(jsons[()]) if self._plain else self.template.fill(jsons, added)
 
     def _render(self, settings: Settings, advice: Advice, stored: Container[Original] | None) -> _Rendering:
-        limits, copies = self._limits(settings), self._copies(settings)
+        copies = self._copies(settings)
         asides = [text for part in self.template.parts.values() for text in part.texts()[-4:]]
         asides += [piece for piece in self.template if isinstance(piece, bytes)]
         may_continue = speaks_of_cursor(b"".join(text for text in asides if len(text) <= SHORT_ASIDE))
@@ -227,8 +249,10 @@ class Abridger:
         wire = (MAX_WIRE - self.template.size) // max(len(copies), 1)
         for copy in copies:
             write = partial(render, copy)
+            own = _for_copy(settings, copy)
+            limits = self._limits(own)
             is_within = _within(copy, limits)
-            budget = limits.size if is_within else settings.cut_size(limits.size)
+            budget = limits.size if is_within else own.cut_size(limits.size)
             load = partial(_load, limits, budget, settings)
             rendering = fill(write, budget if is_within else limits.likely_size, budget, load)
             if limits.size <= LARGEST_WIRE_BOUND_CAP and rendering.wire_size > wire > write(MIN_CAP).wire_size:
@@ -246,6 +270,15 @@ def _load(limits: Limits, budget: int, settings: Settings, rendering: _Rendering
     if settings.shows_one_copy and (joints := len(texts) - _UNCHARGED_BLOCKS) > 0:
         texts, limits = [*texts, *[_JOINT] * joints], replace(limits, size=budget)
     return max(limits.load(texts), rendering.wire_size / wire)
+
+
+def _handles(rendering: _Rendering, stored: Container[Original]) -> list[str]:
+    return [reference.handle for each in rendering.named if each in stored and (reference := each.reference())]
+
+
+def _for_copy(settings: Settings, copy: _Copy) -> Settings:
+    is_structured = all(path[-1:] == (b"structuredContent",) for path in copy)
+    return settings.for_structured if is_structured else settings
 
 
 def _shown(copy: _Copy) -> int:

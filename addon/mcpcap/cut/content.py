@@ -28,7 +28,7 @@ _NOTE_ROOM = 200
 
 
 def media_allowance(settings: Settings) -> float:
-    return math.inf if settings.max_media_bytes is None else settings.max_media_bytes
+    return settings.media_allowance
 
 
 @dataclass(slots=True, eq=False)

@@ -11,13 +11,14 @@ from mcpcap.protocol import exact, guard
 from mcpcap.protocol.bulk import without_bulk
 from mcpcap.protocol.calls import INVALID_PARAMS, METHOD_NOT_FOUND, Call, Kind, error, id_key, result
 from mcpcap.protocol.exact import dig
-from mcpcap.protocol.scripts import may_be_script
+from mcpcap.protocol.programs import declares_widgets, may_be_script
 from mcpcap.protocol.server import Conversation, ListedTool, Server
 from mcpcap.rules.settings import Settings
-from mcpcap.rules.values import OTHER_UNITS, parse_cap
+from mcpcap.rules.values import parse_cap
 
 _OVERRIDE = "mcpcap/max_tool_result_bytes"
 _CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+_CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 _PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
 _FAMILIES = "tools|resources|prompts|tasks|notifications|completion|logging|server|subscriptions"
 _MCP_METHOD = re.compile(rf"initialize|ping|({_FAMILIES})/.+")
@@ -82,9 +83,7 @@ def admit(request: Request, conversation: Conversation) -> None:
     """Work out the request's calls, and make them pending."""
     for message in request.messages:
         method, params = dig(message, "method"), dig(message, "params")
-        client = dig(params, "clientInfo") if method == "initialize" else dig(params, "_meta", _CLIENT_INFO)
-        if isinstance(name := dig(client, "name"), str):
-            conversation.client = name
+        _note_client(method, params, conversation)
         if method == "notifications/cancelled":
             cancelled = conversation.pending.pop(id_key(dig(params, "requestId")), None)
             if cancelled is not None:
@@ -102,13 +101,25 @@ def admit(request: Request, conversation: Conversation) -> None:
         request.calls.append(conversation.pending.add(id_key(call.id), call))
 
 
+def _note_client(method: Any, params: Any, conversation: Conversation) -> None:
+    """A client describes itself in the handshake, and from 2026-07-28 on in each request."""
+    if method == "initialize":
+        client, capabilities = dig(params, "clientInfo"), dig(params, "capabilities")
+    else:
+        client, capabilities = dig(params, "_meta", _CLIENT_INFO), dig(params, "_meta", _CLIENT_CAPABILITIES)
+    if isinstance(name := dig(client, "name"), str):
+        conversation.client = name
+    if method == "initialize" or capabilities is not None:
+        conversation.runs_widgets = declares_widgets(capabilities)
+
+
 def _other_call(id: Any, method: str, params: Any, conversation: Conversation) -> Call:
     server = conversation.server
     settings = server.rule().settings(None, conversation.client)
     # The A2A protocol has a `tasks/get` too, with other parameters.
     if method in ("tasks/get", "tasks/result") and dig(params, "taskId") is not None:
         began = server.tasks.get(id_key(dig(params, "taskId")))
-        return Call(id, Kind.TOOL, settings) if began is None else replace(began, id=id)
+        return Call(id, Kind.TOOL, conversation.settings_for_unseen_call()) if began is None else replace(began, id=id)
     # A `ui://` page is for the host to render, and no model reads it.
     if method == "resources/read" and settings.cut_resources and str(dig(params, "uri"))[:5].lower() != "ui://":
         server.services.stats.call(server.identity.label, method)
@@ -130,6 +141,8 @@ def _tool_call(id: Any, params: Any, conversation: Conversation) -> tuple[Call, 
     tool = name if isinstance(name, str) and not is_reader else None
     rule, listed = server.rule(), server.tools.get(tool or "", _UNLISTED)
     settings = rule.lifted(tool, client, listed.declared_chars)
+    if conversation.runs_widgets:
+        settings = _sparing_widgets(settings, listed)
     call = Call(id, Kind.TOOL, settings, tool, bool(arguments), _runs_command(tool, arguments))
     call.may_begin_task = dig(params, "task") is not None or _is_stateless(params)
     try:
@@ -145,6 +158,17 @@ def _tool_call(id: Any, params: Any, conversation: Conversation) -> tuple[Call, 
     return call, None
 
 
+def _sparing_widgets(settings: Settings, tool: ListedTool) -> Settings:
+    """For a client that runs MCP Apps. Any other client may show all of the same result to its model."""
+    if not settings.cuts:
+        return settings
+    if tool.is_for_widgets:
+        return settings.with_only_cap(None)
+    if tool.has_widget and settings.hides_widget_data:
+        return replace(settings, feeds_widget=True, shows_one_copy=True)
+    return settings
+
+
 def _runs_command(tool: str | None, arguments: Any) -> bool:
     has_command = isinstance(arguments, dict) and not _SHELL_ARGUMENTS.isdisjoint(arguments)
     return has_command and _SHELL_TOOL.search(tool or "") is not None
@@ -154,13 +178,12 @@ def _overridden(settings: Settings, meta: Any, spare_scripts: bool = True) -> Se
     """A program that names a cap gets that cap, and no lower limit of any kind. A client's script gets none."""
     if not settings.cuts:
         return settings
-    if (override := dig(meta, _OVERRIDE)) is None:
-        if not (spare_scripts and may_be_script(settings, meta)):
-            return settings
-        override = "off"
-    cap = parse_cap(override.text if isinstance(override, exact.Number) else override)
-    lifted: dict[str, Any] = dict.fromkeys((*OTHER_UNITS, "max_turn_bytes", "max_error_bytes", "cut_to"))
-    return replace(settings, max_tool_result_bytes=cap, **lifted)
+    override = dig(meta, _OVERRIDE)
+    if override is not None:
+        return settings.with_only_cap(parse_cap(override.text if isinstance(override, exact.Number) else override))
+    if spare_scripts and may_be_script(settings, meta):
+        return settings.with_only_cap(None)
+    return settings
 
 
 def _read(call: Call, params: Any, server: Server) -> bytes:

@@ -9,8 +9,10 @@ from mcpcap.common.recent import Recent
 from mcpcap.cut.originals import Draft, DraftKind
 from mcpcap.protocol.calls import Call, id_key
 from mcpcap.protocol.identity import Identity
+from mcpcap.protocol.programs import all_calls_are_scripts
 from mcpcap.protocol.turn import Turn
 from mcpcap.rules.match import ServerRule
+from mcpcap.rules.settings import Settings
 from mcpcap.wire.hold import Spool
 
 
@@ -46,6 +48,10 @@ class ListedTool(NamedTuple):
 
     read_only: bool = False
     declared_chars: int | None = None
+    has_widget: bool = False
+    """Whether a client with MCP Apps shows its result in a widget."""
+    is_for_widgets: bool = False
+    """Whether such a client hides it from its model, so that only a widget can call it."""
 
 
 @dataclass(slots=True)
@@ -68,9 +74,16 @@ class Conversation:
 
     server: Server
     client: str | None = None
+    runs_widgets: bool = False
+    """Whether the client declared the extension for MCP Apps."""
     pending: Recent[Hashable, Call] = field(default_factory=Recent)
     origin: Hashable = field(default_factory=object)
     """Equal for the conversations of one client, where each POST is a conversation of its own."""
+
+    def settings_for_unseen_call(self) -> Settings:
+        """For a result whose call we couldn't read, or that was made before this process began."""
+        settings = self.server.rule().settings(None, self.client)
+        return settings.with_only_cap(None) if settings.cuts and all_calls_are_scripts(settings) else settings
 
     def turn(self) -> Turn:
         """The one that a call made now belongs to."""

@@ -46,7 +46,7 @@ class Stream:
 
     def stranger(self, id: bytes | None = None) -> Call:
         """Stands for a call that we never saw. Its result gets the server's settings."""
-        return Call(id and exact.loads(id), Kind.TOOL, self.server.rule().settings(None, self.conversation.client))
+        return Call(id and exact.loads(id), Kind.TOOL, self.conversation.settings_for_unseen_call())
 
     def answered(self, envelope: Envelope) -> Call | None:
         if envelope.is_from_server:

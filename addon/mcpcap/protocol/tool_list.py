@@ -5,6 +5,7 @@ from typing import Any
 from mcpcap.protocol import exact
 from mcpcap.protocol.calls import Call, Kind
 from mcpcap.protocol.exact import dig
+from mcpcap.protocol.programs import has_widget, is_for_widgets
 from mcpcap.protocol.schema import widen
 from mcpcap.protocol.server import ListedTool, Server
 from mcpcap.reader.reader import definition
@@ -44,4 +45,9 @@ def _listed(tool: Any) -> ListedTool:
     size = dig(tool, "_meta", _DECLARED_SIZE)
     size = float(size.text) if isinstance(size, exact.Number) else size
     declared = int(min(size, _LARGEST_DECLARED)) if type(size) in (int, float) and size >= 1 else None
-    return ListedTool(dig(tool, "annotations", "readOnlyHint") is True, declared)
+    return ListedTool(
+        read_only=dig(tool, "annotations", "readOnlyHint") is True,
+        declared_chars=declared,
+        has_widget=has_widget(tool),
+        is_for_widgets=is_for_widgets(tool),
+    )

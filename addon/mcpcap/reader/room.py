@@ -42,7 +42,7 @@ class ReplyRoom:
 
     def allows(self, texts: Texts) -> bool:
         encoded = [text.encode() for text in texts]
-        if self.limits.load(encoded) > 1:
+        if self.limits.load(encoded) > 1 or self.limits.json_load(_result(texts, is_error=False)) > 1:
             return False
         unbound = self.limits.size > LARGEST_WIRE_BOUND_CAP or sum(map(len, encoded)) * _MOST_ESCAPING < MAX_WIRE
         return unbound or len(json.dumps(texts)) <= MAX_WIRE

@@ -1,15 +1,19 @@
 """What the rules come to, for one call and for the store."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from mcpcap.common.limits import MIN_CAP as MIN_CAP
 from mcpcap.common.limits import Limits
 
-# Below this there is no room for a marker in both copies of a result.
-MIN_CAP = 1024
-# The same room, in the other units.
+# The room of MIN_CAP, in the other units.
 MIN_LINES = 20
 MIN_TOKENS = 500
+# The most structuredContent that is held whole for a widget while the text beside it is cut.
+MAX_WIDGET_DATA = 8 * 1024**2
+# Under a limit on the whole result as JSON, media and a widget's data leave this much for text and markers.
+_ROOM_FOR_TEXT = 4096
 
 type Retrieval = Literal["tool", "file", "both", "off"]
 
@@ -22,6 +26,7 @@ class Settings:
     max_tool_result_chars: int | None = None
     max_tool_result_lines: int | None = None
     max_tool_result_tokens: int | None = None
+    max_json_chars: int | None = None
     max_turn_bytes: int | None = None
     max_error_bytes: int | None = None
     cut_to: int | None = None
@@ -35,10 +40,16 @@ class Settings:
     cut_resources: bool = False
     shows_one_copy: bool = False
     obeys_declared_size: bool = False
+    hides_widget_data: bool = False
+    """Whether the client gives the structuredContent of a tool with a widget to that widget, and not to its model."""
+    always_scripts: bool = False
+    """Whether any of the client's calls may come from a script, with nothing to tell them by."""
     script_meta: str | None = None
     """`KEY=GLOB`: what is in the `_meta` of a call from one of the client's scripts."""
     script_env: tuple[str, ...] = ()
     """The first of these variables that is set says whether all the client's calls come from scripts."""
+    feeds_widget: bool = False
+    """No key of a rules file. It is set for a call whose structuredContent only a widget gets."""
 
     @property
     def cuts(self) -> bool:
@@ -54,7 +65,45 @@ class Settings:
         size = self.max_tool_result_bytes
         assert size is not None
         size = min(size, self.max_error_bytes or size) if failed else size
-        return Limits(size, self.max_tool_result_chars, self.max_tool_result_lines, self.max_tool_result_tokens)
+        return Limits(
+            size,
+            chars=self.max_tool_result_chars,
+            lines=self.max_tool_result_lines,
+            tokens=self.max_tool_result_tokens,
+            json_chars=self.max_json_chars,
+        )
+
+    @property
+    def media_allowance(self) -> float:
+        """How many bytes of images, audio and blobs stay whole in one result."""
+        return min(math.inf if self.max_media_bytes is None else self.max_media_bytes, self._room_beside_text)
+
+    @property
+    def _room_beside_text(self) -> float:
+        return math.inf if self.max_json_chars is None else max(0, self.max_json_chars - _ROOM_FOR_TEXT)
+
+    @property
+    def for_structured(self) -> "Settings":
+        """The settings for a result's structuredContent. A widget's data has a far higher limit than the text."""
+        if not self.feeds_widget:
+            return self
+        cap = self.limits().size
+        widget_cap = max(cap, int(min(MAX_WIDGET_DATA, self._room_beside_text)))
+        return replace(self.with_only_cap(widget_cap), cut_to=self.cut_size(cap))
+
+    def with_only_cap(self, cap: int | None) -> "Settings":
+        """With this cap, or for None with no cap, and with no lower limit of any kind."""
+        return replace(
+            self,
+            max_tool_result_bytes=cap,
+            max_tool_result_chars=None,
+            max_tool_result_lines=None,
+            max_tool_result_tokens=None,
+            max_json_chars=None,
+            max_turn_bytes=None,
+            max_error_bytes=None,
+            cut_to=None,
+        )
 
     def cut_size(self, room: int) -> int:
         """How much of `room` a result gets once it is cut."""

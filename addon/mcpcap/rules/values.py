@@ -167,6 +167,7 @@ OTHER_UNITS: Parsers = {
     "max_tool_result_chars": partial(_count, "characters", MIN_CAP),
     "max_tool_result_lines": partial(_count, "lines", MIN_LINES),
     "max_tool_result_tokens": partial(_count, "tokens", MIN_TOKENS),
+    "max_json_chars": partial(_count, "characters", 4 * MIN_CAP),
 }
 # Under a client, these only lower a value.
 CEILINGS: Parsers = {
@@ -194,6 +195,8 @@ CLIENT: Parsers = {
     "cut_resources": _switch,
     "shows_one_copy": _switch,
     "obeys_declared_size": _switch,
+    "hides_widget_data": _switch,
+    "always_scripts": _switch,
     "script_meta": _meta_sign,
     "script_env": _variables,
 }
