@@ -89,7 +89,7 @@ def test_a_url_gets_its_settings_and_where_each_comes_from(machine):
     assert re.search(r"cut_to: +8192 .*ci.test.yaml:1\n", output)
     assert re.search(r"head_ratio: +0.5 .*mcpcap.rules.yaml:2\n", output)
     assert re.search(r"claude-code\n +max_tool_result_chars: +50000 .*rules.yaml:\d+\n", output)
-    assert output.count("max_tool_result_bytes") == 2, "of the clients' ceilings, only Copilot's is lower"
+    assert output.count("max_tool_result_bytes") == 3, "of the clients' ceilings, only two are lower"
     assert "hunter" not in output
 
 
