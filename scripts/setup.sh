@@ -86,6 +86,20 @@ from_npm() {
     fi
 }
 
+# from_pypi NAME REQUIREMENTS: installs programs into an environment of their own, .tools/NAME. Call need_python first.
+from_pypi() {
+    local folder=$TOOLS/$1 wanted=$2
+    if ! cmp -s "$wanted" "$folder/installed" || ! python_will_do "$folder/bin/python"; then
+        say "installing Python packages into $folder"
+        python -m venv --clear "$folder"
+        "$folder/bin/python" -m pip install -qq --disable-pip-version-check --requirement "$wanted" >&2
+        cp "$wanted" "$folder/installed"
+    fi
+}
+
+# Installs a Postgres server and its psql into .tools/postgres. Fails if there is no micromamba.
+need_postgres() { [ -x "$TOOLS/postgres/bin/postgres" ] || from_conda_forge postgres postgresql; }
+
 # The SDKs and reference servers that the tests use.
 need_node() { from_npm npm "$ROOT/tests/support/package.json"; }
 
