@@ -12,7 +12,7 @@ from pathlib import Path
 from scripts.corpus.runs import Run, by_kind
 from scripts.corpus.workshop import ROOT, run
 from tests.support.postgres import Postgres
-from tests.support.processes import free_port, wait_until
+from tests.support.processes import accepts, free_port, wait_until
 
 _NGINX = """
 daemon off;
@@ -67,11 +67,6 @@ def git() -> Iterator[Run]:
         yield Run(f"git-log{''.join(flags)}", output, causes, 0, " ".join(["git log", *flags]))
 
 
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 def _browse(port: int, chance: random.Random, bad: int) -> None:
     requests = [("GET", f"/{chance.choice(['items'] * 8 + ['old', 'img'])}/{n}") for n in range(3000)]
     for n in range(bad):
@@ -93,7 +88,7 @@ def nginx() -> Iterator[Run]:
             (folder / "nginx.conf").write_text(_NGINX.format(port=port, down=down.getsockname()[1]))
             server = subprocess.Popen(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
             try:
-                wait_until(lambda port=port: _is_listening(port), "nginx")
+                wait_until(lambda port=port: accepts(port), "nginx")
                 _browse(port, random.Random(label), bad)
             finally:
                 server.terminate()
@@ -102,7 +97,9 @@ def nginx() -> Iterator[Run]:
             statuses = {str(status): [f'{path} HTTP/1.1" {status} '] for _, path, status, _ in made}
             messages = {message: [message] for *_, message in made} | {"no file": ["No such file or directory"]}
             for log, causes in ("access", statuses), ("error", messages), ("both", messages):
-                yield Run(f"nginx-{log}-{label}", (folder / f"{log}.log").read_text(), causes, bad, f"nginx's {log} log")
+                yield Run(
+                    f"nginx-{log}-{label}", (folder / f"{log}.log").read_text(), causes, bad, f"nginx's {log} log"
+                )
 
 
 def postgres() -> Iterator[Run]:

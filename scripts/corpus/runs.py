@@ -15,9 +15,10 @@ FEW_FAILURES = 10
 
 # The start of a message is enough to know it by.
 _MESSAGE_CHARS = 60
+_KIND_WORDS = 5
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _COMPARISON = re.compile(r"assert|Failed: DID NOT", re.IGNORECASE)
-_VALUE = re.compile(r"""'.*?('|$)|".*?("|$)|`.*?(`|$)|[(\[{<].*|\w*\d\w*""")
+_VALUE = re.compile(r"""\S+\(\)|'.*?('|$)|".*?("|$)|`.*?(`|$)|[(\[{<].*|\w*\d\w*""")
 
 # For each distinct cause, the strings that show it. One of them in view is enough.
 type Causes = dict[str, list[str]]
@@ -77,7 +78,8 @@ def kind_of(message: str) -> str:
     """What messages share when their values are ignored. Every comparison that failed is of one kind."""
     if _COMPARISON.match(message):
         return "a comparison"
-    return _VALUE.sub("_", opening(message))
+    words = _VALUE.sub("_", message.strip().partition("\n")[0]).split()
+    return " ".join(words[:_KIND_WORDS])
 
 
 def by_kind(findings: Iterable[tuple[str, str]]) -> Causes:
