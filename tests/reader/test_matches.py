@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from mcpcap.reader.original.views import BLOCK
 from mcpcap.reader.search.matches import OVERLAP, WINDOW
-from mcpcap.reader.views import BLOCK
 
 WORDS = ["error", "Error:", "ok", "née", "漢字", "😀", "test_12", "a.b", "", "İstanbul", "\t"]
 PATTERNS = [

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from mcpcap.common.limits import Limits
 from mcpcap.common.tokens import estimate
+from mcpcap.reader.original.views import BLOCK
 from mcpcap.reader.reader import definition
-from mcpcap.reader.views import BLOCK
 
 LOG = "".join(f"line {n} of the log\n" for n in range(1, 60_001))
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from mcpcap.reader.search.sieve import Sieve
+from mcpcap.reader.original.sieve import Sieve
 
 PIECES = [
     *"abkAé_1 |()*+?.^$",

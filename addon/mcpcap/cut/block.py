@@ -14,7 +14,8 @@ from mcpcap.cut.originals import Drafts, Original
 from mcpcap.cut.parts import JsonPart, Rendered, TextPart, Voice, as_string
 from mcpcap.cut.scan import Scan
 from mcpcap.cut.template import ANY_LONG, LONG_FIELD, MAX_FOR_HOST, Fields, KeyPath, Template
-from mcpcap.jsonscan.pieces import compact, quote, utf8, valid
+from mcpcap.jsonscan.compact import compact
+from mcpcap.jsonscan.pieces import quote, utf8, valid
 from mcpcap.jsonscan.source import Source, at_once
 
 type BlockField = TextPart | JsonPart | Original

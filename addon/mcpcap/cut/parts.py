@@ -15,7 +15,8 @@ from mcpcap.cut.render import Lead, Renderer, Shown, Spot
 from mcpcap.cut.scan import Scan
 from mcpcap.cut.scanner import TextScanner, read_value
 from mcpcap.cut.sketch import Sketch, Text
-from mcpcap.jsonscan.pieces import compact, quote, valid
+from mcpcap.jsonscan.compact import compact
+from mcpcap.jsonscan.pieces import quote, valid
 from mcpcap.jsonscan.source import Source
 from mcpcap.rules.settings import Settings
 

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
-from mcpcap.jsonscan.pieces import compact, whole_items
+from mcpcap.jsonscan.compact import compact
+from mcpcap.jsonscan.pieces import whole_items
 from mcpcap.jsonscan.skeleton import Place, advance, locate
 from mcpcap.jsonscan.source import FIRST_SPAN, Source
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import lru_cache
 from json.encoder import encode_basestring
 
 # Most strings end at the first quote, and the first branch finds that twice as fast.
@@ -19,13 +18,11 @@ def _tokens(depth: int, other: str) -> str:
 
 # The last branch swallows whatever follows the last whole item, so that no later match starts in the middle of one.
 _ITEMS = re.compile(rf"(?![,\]}}])({_tokens(_ITEM_DEPTH, r'[^"\[\]{},]')})(?:,|(?=[\]}}]))|.+".encode(), re.S)
-_NEEDLESS_ESCAPES = re.compile(rb"\\(?:/|u....(?:\\u....)*+)")
 _KEY = re.compile(_STRING.encode())
 _SPACED = re.compile(rf'(?:[^"\s]++|{_STRING})*+\s++\S'.encode())
 _SURROGATES = re.compile(rb"\xed[\xa0-\xbf].", re.S)
 _USUAL_ESCAPES = {b"\\": rb"\\", b'"': rb"\"", b"\n": rb"\n", b"\r": rb"\r", b"\t": rb"\t"}
 _NOT_RARE_CONTROLS = bytes(range(0x20, 0x100)) + b"\n\r\t"
-_UNHIDE = bytes.maketrans(b"\1\2", b'\\"')
 
 
 def valid(text: bytes) -> bytes:
@@ -54,31 +51,6 @@ def whole_items(data: bytes, start: int, end: int) -> list[bytes]:
     """The items or members, as written, that follow one another from `start` and are complete before `end`."""
     items: list[bytes] = _ITEMS.findall(data, start, end)
     return items if not items or items[-1] else items[:-1]
-
-
-def compact(items: list[bytes], brackets: bytes) -> list[bytes]:
-    """The items without white space or needless escapes, numbers as written. Raises ValueError if they aren't JSON."""
-    json.loads((brackets[:1] + b",".join(items) + brackets[1:]).decode(errors="replace"))
-    # Valid JSON holds no raw control characters, so they can stand for the items' ends and for the escapes that hide
-    # where a string ends.
-    text = b"\0".join(items)
-    text = text if text.isascii() else text.decode(errors="replace").encode()
-    escaped = b"\\" in text
-    if escaped:
-        text = text.replace(b"\\\\", b"\1\1").replace(b'\\"', b"\1\2")
-    pieces = text.split(b'"')
-    outside = b'"'.join(pieces[::2])
-    if len(bare := outside.translate(None, b" \t\r\n")) < len(outside):
-        pieces[::2] = bare.split(b'"')
-        text = b'"'.join(pieces)
-    if escaped:
-        text = _NEEDLESS_ESCAPES.sub(lambda escapes: _rewritten(escapes[0]), text).translate(_UNHIDE)
-    return text.split(b"\0")
-
-
-@lru_cache(maxsize=256)
-def _rewritten(escapes: bytes) -> bytes:
-    return quote(unquote(b'"' + escapes + b'"'))[1:-1]
 
 
 def is_spaced(start: bytes) -> bool:

@@ -8,16 +8,17 @@ from pathlib import Path
 from mcpcap.common.printable import printable
 from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.reader.arguments import FindMatches, ReaderCall, ReadPage, Refusal, RunQuery, ShowOutline
-from mcpcap.reader.lines import LineIndex
+from mcpcap.reader.budget import Texts
+from mcpcap.reader.original.detect import json_in, long_string, root_string
+from mcpcap.reader.original.lines import LineIndex
+from mcpcap.reader.original.pointer import ROOT, Selection, select
+from mcpcap.reader.original.values import ContainerView
+from mcpcap.reader.original.views import FileView, Slice, View
 from mcpcap.reader.pages import check_offset, compact_page, page, page_of_lines
-from mcpcap.reader.pointer import ROOT, Selection, long_string, root_string, select
 from mcpcap.reader.query.query import Query
-from mcpcap.reader.room import Texts
 from mcpcap.reader.search import json_search
 from mcpcap.reader.search.matches import Pattern, SearchStep, matching_lines
 from mcpcap.reader.search.search import search
-from mcpcap.reader.values import ContainerView, json_in
-from mcpcap.reader.views import FileView, Slice, View
 from mcpcap.reader.workers.job import ReaderJob
 from mcpcap.reader.workers.watchdog import watchdog
 from mcpcap.store import files
@@ -46,13 +47,13 @@ def _answer(job: ReaderJob) -> Texts:
                 part, call = _resolved(job, by_line)
                 view, offset = _stretch(part.view, asked)
                 if not by_line and (value := part.json_value()):
-                    return compact_page(value, offset, call, job.room)
-                return page(view, offset, call, job.room)
+                    return compact_page(value, offset, call, job.budget)
+                return page(view, offset, call, job.budget)
             case FindMatches() as asked:
                 part, call = _resolved(job, bool(asked.line or asked.end_line))
                 view, offset = _stretch(part.view, asked)
                 steps = partial(_steps, part, view, offset, asked)
-                return search(steps, offset, call, asked, job.room, job.bounds.search)
+                return search(steps, offset, call, asked, job.budget, job.bounds.search)
             case RunQuery(sql):
                 return Query(job, partial(_part, job)).answer(sql)
             case ShowOutline(offset=offset):
@@ -60,7 +61,7 @@ def _answer(job: ReaderJob) -> Texts:
                 from mcpcap.reader.outline import outline
 
                 part, call = _resolved(job, by_line=True)
-                return page_of_lines(outline(part, offset + 2 * job.room.size + 64), offset, call, job.room)
+                return page_of_lines(outline(part, offset + 2 * job.budget.size + 64), offset, call, job.budget)
     except Unreadable as cause:
         raise Refusal(f"The JSON can't be read that far, because {cause}. Use pattern, line or offset.") from None
 
@@ -78,11 +79,11 @@ def _part(job: ReaderJob, by_line: bool) -> Selection:
 def _resolved(job: ReaderJob, by_line: bool) -> tuple[Selection, ReaderCall]:
     """The part, and the call with the path that it implies."""
     part, call = _part(job, by_line), job.call
-    job.room.heed_tags(part.view)
+    job.budget.heed_tags(part.view)
     if call.path or part.view is _open(job.file):
         return part, call
     if part.path:
-        job.room.remarks.append(f"Lines are those of the string at {printable(part.path)}.")
+        job.budget.remarks.append(f"Lines are those of the string at {printable(part.path)}.")
     return part, replace(call, path=part.path or ROOT)
 
 

@@ -8,12 +8,13 @@ from mcpcap.common.sizes import human
 from mcpcap.jsonscan.pieces import child_path
 from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.maps.text import whole_outline
-from mcpcap.reader.compact import FIELDS_SHOWN, trimmed
-from mcpcap.reader.lines import LineIndex
-from mcpcap.reader.pointer import ROOT, Selection
+from mcpcap.reader.original.detect import json_in
+from mcpcap.reader.original.lines import LineIndex
+from mcpcap.reader.original.pointer import ROOT, Selection
+from mcpcap.reader.original.trim import FIELDS_SHOWN, trimmed
+from mcpcap.reader.original.values import ContainerView
+from mcpcap.reader.original.views import BytesView, View, as_text, blocks
 from mcpcap.reader.query.row_source import RowSource, items_of, table_in
-from mcpcap.reader.values import ContainerView, json_in
-from mcpcap.reader.views import BytesView, View, as_text, blocks
 from mcpcap.rows.digest import Tally
 
 # A smaller value is not opened up: its path gives all of it at little cost.

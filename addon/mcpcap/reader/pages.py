@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from mcpcap.jsonscan.compact import compact_stretch
 from mcpcap.jsonscan.pieces import character_start
 from mcpcap.jsonscan.unescape import whole_escapes
 from mcpcap.reader.arguments import ReaderCall, Refusal
-from mcpcap.reader.compact import compacted
-from mcpcap.reader.room import ReplyRoom, Texts
-from mcpcap.reader.values import ContainerView
-from mcpcap.reader.views import View, as_text
+from mcpcap.reader.budget import ReplyBudget, Texts
+from mcpcap.reader.original.values import ContainerView
+from mcpcap.reader.original.views import View, as_text
 
 # JSON is seldom more than this many times as long as its compact form.
 MOST_SLACK = 4
@@ -20,28 +20,36 @@ def check_offset(view: View, offset: int) -> None:
         raise Refusal(f"Offset {offset} is past the end: there are {view.size()} bytes, from offset 0.")
 
 
-def page(view: View, offset: int, call: ReaderCall, room: ReplyRoom) -> Texts:
+def page(view: View, offset: int, call: ReaderCall, budget: ReplyBudget) -> Texts:
     """The bytes as they are."""
-    return _page(view, offset, call, room, room.size, lambda data: data, as_text)
+    return _page(view, offset, call, budget, budget.size, lambda data: data, as_text)
 
 
-def page_of_lines(view: View, offset: int, call: ReaderCall, room: ReplyRoom) -> Texts:
-    return _page(view, offset, call, room, room.size, lambda data: data[: data.rfind(b"\n") + 1] or data, as_text)
+def page_of_lines(view: View, offset: int, call: ReaderCall, budget: ReplyBudget) -> Texts:
+    return _page(view, offset, call, budget, budget.size, lambda data: data[: data.rfind(b"\n") + 1] or data, as_text)
 
 
-def compact_page(value: ContainerView, offset: int, call: ReaderCall, room: ReplyRoom) -> Texts:
+def compact_page(value: ContainerView, offset: int, call: ReaderCall, budget: ReplyBudget) -> Texts:
     """Offsets still count the bytes as they were written."""
     place = value.place_at(value.start + offset)
     offset, in_string = offset - place.escaped, place.in_string
-    reach = room.size * MOST_SLACK
-    return _page(value, offset, call, room, reach, whole_escapes, lambda data: as_text(compacted(data, in_string)))
+    reach = budget.size * MOST_SLACK
+    return _page(
+        value,
+        offset,
+        call,
+        budget,
+        reach,
+        whole_escapes,
+        lambda data: as_text(compact_stretch(data, in_string=in_string)),
+    )
 
 
 def _page(
     view: View,
     offset: int,
     call: ReaderCall,
-    room: ReplyRoom,
+    budget: ReplyBudget,
     reach: int,
     trim: Callable[[bytes], bytes],
     show: Callable[[bytes], str],
@@ -60,8 +68,8 @@ def _page(
     def build(size: int) -> Texts:
         shown = stretch(max(size, least))
         if len(shown) == len(data):
-            return room.texts(show(shown))
+            return budget.texts(show(shown))
         end = start + len(shown)
-        return room.texts(show(shown), f"More follows: this is bytes {start} to {end}.", call.continued(end))
+        return budget.texts(show(shown), f"More follows: this is bytes {start} to {end}.", call.continued(end))
 
-    return build(room.most(min(len(data), reach), build))
+    return build(budget.most(min(len(data), reach), build))

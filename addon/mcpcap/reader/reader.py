@@ -7,9 +7,9 @@ from typing import Any
 
 from mcpcap.common.limits import Limits
 from mcpcap.reader.arguments import FindMatches, Operation, ReadPage, Refusal, RunQuery, definition, parse
+from mcpcap.reader.budget import DEFAULT_PAGE, ReplyBudget
+from mcpcap.reader.original.views import FileView
 from mcpcap.reader.pages import page as page_of
-from mcpcap.reader.room import DEFAULT_PAGE, ReplyRoom
-from mcpcap.reader.views import FileView
 from mcpcap.reader.workers.job import ReaderJob, WorkBounds
 from mcpcap.reader.workers.pool import Stalled, Workers
 from mcpcap.store.store import BadHandle, Store
@@ -31,24 +31,26 @@ class Reader:
 
         It blocks, may be called from several threads, and never raises.
         """
-        room = ReplyRoom(limits)
+        budget = ReplyBudget(limits)
         try:
-            call, room.remarks = parse(arguments)
+            call, budget.remarks = parse(arguments)
             if page and not call.limit:
-                room.limits = replace(limits, size=min(limits.size, page))
-            room.size = min(call.limit or DEFAULT_PAGE, room.limits.size)
+                budget.limits = replace(limits, size=min(limits.size, page))
+            budget.size = min(call.limit or DEFAULT_PAGE, budget.limits.size)
             file = self._store.find(call.handle)
             original = FileView(file)
-            room.heed_tags(original)
+            budget.heed_tags(original)
             match call.operation:
                 case ReadPage(line=0, end_line=0, offset=offset) if not call.path:  # It needs no scan.
-                    return room.result(page_of(original, offset, call, room))
+                    return budget.result(page_of(original, offset, call, budget))
             max_cache = self._store.limits().max_bytes
-            return self._workers.run(ReaderJob(file, call, room, self._bounds, max_cache, self._others(call.operation)))
+            return self._workers.run(
+                ReaderJob(file, call, budget, self._bounds, max_cache, self._others(call.operation))
+            )
         except Stalled:
-            return room.error(Refusal(self._why_stalled(call.operation)))
+            return budget.error(Refusal(self._why_stalled(call.operation)))
         except (Refusal, BadHandle, OSError) as error:
-            return room.error(error)
+            return budget.error(error)
 
     def close(self) -> None:
         self._workers.close()

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from mcpcap.common.limits import count_newlines
 from mcpcap.common.marker import quoted
-from mcpcap.jsonscan.pieces import compact
+from mcpcap.jsonscan.compact import compact
 from mcpcap.rows.formats import JsonItems, RowFormat, RowReader, RowStretch
 
 # Rows are parsed until this much has been. The rest are only counted.

@@ -11,13 +11,13 @@ from pathlib import Path
 from mcpcap.common.printable import printable
 from mcpcap.common.sizes import human
 from mcpcap.reader.arguments import Refusal
-from mcpcap.reader.compact import ELLIPSIS
-from mcpcap.reader.pointer import ROOT, Selection
+from mcpcap.reader.budget import ReplyBudget, Texts
+from mcpcap.reader.original.pointer import ROOT, Selection
+from mcpcap.reader.original.trim import ELLIPSIS
+from mcpcap.reader.original.views import as_text
 from mcpcap.reader.query import tables
 from mcpcap.reader.query.row_source import find_rows
 from mcpcap.reader.query.sandbox import MAX_HEAP, Sandbox
-from mcpcap.reader.room import ReplyRoom, Texts
-from mcpcap.reader.views import as_text
 from mcpcap.reader.workers.job import ReaderJob
 from mcpcap.reader.workers.watchdog import watchdog
 from mcpcap.store.cache import cached
@@ -54,10 +54,10 @@ class Query:
             try:
                 cursor = self._run(sql)
                 read = [remark for column, remark in self._remarks if column in self._sandbox.columns_read]
-                self._job.room.remarks += read[:2]
+                self._job.budget.remarks += read[:2]
                 if "rows" in self._columns and _QUOTED_NUMBER.search(sql):
-                    self._job.room.remarks.append("A number in quotes is text, and doesn't compare with numbers.")
-                return _reply(cursor, self._job.room, self._sandbox)
+                    self._job.budget.remarks.append("A number in quotes is text, and doesn't compare with numbers.")
+                return _reply(cursor, self._job.budget, self._sandbox)
             except NoRows:
                 where = f"at {printable(self._job.call.path)}" if self._job.call.path else "in this original"
                 raise Refusal(f"There are no rows {where}: no JSON list, JSON Lines, CSV or table. {LINES}") from None
@@ -90,26 +90,26 @@ class Query:
         except sqlite3.Error as error:
             raise Refusal(f"The store can't hold the table: {error}. Use pattern, or a path to fewer rows.") from None
         self._remarks += (remarks := database.execute(f"SELECT * FROM _{table}._remarks").fetchall())
-        job.room.remarks += [remark for column, remark in remarks if column is None]
-        job.room.warning = job.room.warning or database.execute(f"SELECT * FROM _{table}._warning").fetchone()[0]
+        job.budget.remarks += [remark for column, remark in remarks if column is None]
+        job.budget.warning = job.budget.warning or database.execute(f"SELECT * FROM _{table}._warning").fetchone()[0]
         self._columns[table] = [column[0] for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
 
     def _load(self, table: str, file: Path) -> None:
         job, part = self._job, self._part(table == "lines")
-        job.room.heed_tags(part.view)
+        job.budget.heed_tags(part.view)
         with tables.new_database(file, job.max_cache) as database:
             if table == "lines":
                 tables.write_lines(database, part.view)
                 path, remarks = part.path, []
             elif source := find_rows(part, chosen=job.call.path not in ("", ROOT)):
-                job.room.heed_tags(source.view)
+                job.budget.heed_tags(source.view)
                 path, remarks = source.path, tables.write_rows(database, source)
             else:
                 raise NoRows
             found = f"The table {table} is {printable(path)}." * (not job.call.path.startswith(path))
             database.execute("CREATE TABLE _remarks (about, remark)")
             database.executemany("INSERT INTO _remarks VALUES (?, ?)", [(None, found), *remarks])
-            database.execute("CREATE TABLE _warning AS SELECT ?", (job.room.warning,))
+            database.execute("CREATE TABLE _warning AS SELECT ?", (job.budget.warning,))
 
     def _help(self, error: str) -> str:
         if "authoriz" in error:
@@ -124,44 +124,44 @@ class Query:
         return f"{quotes}{LINES} The table rows has the columns {', '.join(names)}."
 
 
-def _reply(cursor: sqlite3.Cursor, room: ReplyRoom, sandbox: Sandbox) -> Texts:
+def _reply(cursor: sqlite3.Cursor, budget: ReplyBudget, sandbox: Sandbox) -> Texts:
     if cursor.description is None:
         raise Refusal("Give one SELECT, such as SELECT * FROM rows LIMIT 3.")
     cursor.connection.text_factory = as_text
     names = [column[0] for column in cursor.description]
-    lines = [_line(names, room.size)]
+    lines = [_line(names, budget.size)]
     first: tuple[object, ...] = ()
     size = total = 0
     try:
         for row in cursor:
             total += 1
-            if size <= room.size:
+            if size <= budget.size:
                 first = first or row
-                lines.append(_line(row, room.size))
+                lines.append(_line(row, budget.size))
                 size += len(lines[-1])
         counted = f"{total:,}"
     except sqlite3.OperationalError:
-        if size <= room.size or not sandbox.stopped_because:
+        if size <= budget.size or not sandbox.stopped_because:
             raise
         counted = f"at least {total:,}"
 
     def build(rows: int) -> Texts:
         note = f"{rows:,} of {counted} rows. Narrow the query, or go on with LIMIT and OFFSET."
-        return room.texts("".join(lines[: rows + 1]), note * (rows < total))
+        return budget.texts("".join(lines[: rows + 1]), note * (rows < total))
 
     def build_trimmed(width: int) -> Texts:
         note = f"1 of {counted} rows, with long values trimmed. Select fewer columns, or use substr()."
-        return room.texts(lines[0] + _line(first, width), note)
+        return budget.texts(lines[0] + _line(first, width), note)
 
     def build_narrowed(columns: int) -> Texts:
         note = f"1 of {counted} rows, and {columns:,} of {len(names):,} columns. Select fewer columns."
-        return room.texts(_line(names[:columns], room.size) + _line(first[:columns], _NARROW_VALUE), note)
+        return budget.texts(_line(names[:columns], budget.size) + _line(first[:columns], _NARROW_VALUE), note)
 
-    if (rows := room.most(len(lines) - 1, build)) or not total:
+    if (rows := budget.most(len(lines) - 1, build)) or not total:
         return build(rows)
-    if width := room.most(room.size, build_trimmed):
+    if width := budget.most(budget.size, build_trimmed):
         return build_trimmed(width)
-    if columns := room.most(len(names), build_narrowed):
+    if columns := budget.most(len(names), build_narrowed):
         return build_narrowed(columns)
     raise Refusal("Not even one row fits in a reply. Select fewer columns.")
 

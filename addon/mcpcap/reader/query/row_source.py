@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from mcpcap.jsonscan.pieces import child_path
 from mcpcap.jsonscan.skeleton import Unreadable
-from mcpcap.reader.compact import FIELDS_SHOWN
-from mcpcap.reader.lines import LineIndex
-from mcpcap.reader.pointer import Selection
-from mcpcap.reader.values import ContainerView, LargeItem, StringView, json_in, skip_space
-from mcpcap.reader.views import View, blocks
+from mcpcap.reader.original.detect import json_in
+from mcpcap.reader.original.lines import LineIndex
+from mcpcap.reader.original.pointer import Selection
+from mcpcap.reader.original.strings import StringView
+from mcpcap.reader.original.trim import FIELDS_SHOWN
+from mcpcap.reader.original.values import ContainerView, LargeItem, skip_space
+from mcpcap.reader.original.views import View, blocks
 from mcpcap.rows.batch import RowBatch
 from mcpcap.rows.formats import JsonItems, JsonLines, RowFormat, RowReader, RowStretch
 from mcpcap.rows.layout import SAMPLE, find_table

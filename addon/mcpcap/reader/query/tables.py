@@ -12,8 +12,8 @@ from typing import Any
 
 from mcpcap.common.marker import quoted
 from mcpcap.jsonscan.pieces import character_start
+from mcpcap.reader.original.views import View, as_text, blocks
 from mcpcap.reader.query.row_source import RowSource
-from mcpcap.reader.views import View, as_text, blocks
 
 # SQLite allows 2,000 columns. Each takes a byte of every row, so short rows with ever new fields get fewer.
 MAX_COLUMNS = 2000

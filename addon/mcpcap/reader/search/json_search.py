@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from mcpcap.jsonscan.pieces import child_path, compact, quote, split_member, unquote
+from mcpcap.jsonscan.compact import compact, unescaped
+from mcpcap.jsonscan.pieces import child_path, quote, split_member, unquote
 from mcpcap.jsonscan.skeleton import MAX_DEPTH, Unreadable
-from mcpcap.reader.compact import ELLIPSIS, FIELDS_SHOWN, as_row, trimmed_fields, unescaped
-from mcpcap.reader.lines import LineIndex
+from mcpcap.reader.original.detect import json_in
+from mcpcap.reader.original.lines import LineIndex
+from mcpcap.reader.original.strings import StringView
+from mcpcap.reader.original.trim import ELLIPSIS, FIELDS_SHOWN, as_row, trimmed_fields
+from mcpcap.reader.original.values import WINDOW, ContainerView, LargeItem, skip_space
+from mcpcap.reader.original.views import Slice, View, as_text
+from mcpcap.reader.original.walk import Lookahead, SmallItems, walk
 from mcpcap.reader.search.matches import (
     SHOWN_WHOLE,
     Pattern,
@@ -20,9 +26,6 @@ from mcpcap.reader.search.matches import (
     matching_lines,
     search_coloured,
 )
-from mcpcap.reader.search.sieve import Lookahead
-from mcpcap.reader.values import WINDOW, ContainerView, LargeItem, SmallItems, StringView, json_in, skip_space
-from mcpcap.reader.views import Slice, View, as_text
 
 PREVIEW_BYTES = 80
 
@@ -36,10 +39,10 @@ def in_document(
         if container := json_in(view):
             if offset < container.start:
                 yield from matching_lines(Slice(view, 0, container.start), lines, pattern, offset, label)
-            walk = _JsonSearch(view, pattern)
-            for last in walk.container(container, offset, path, first, depth):
+            search = _JsonSearch(view, pattern)
+            for last in search.container(container, offset, path, first, depth):
                 yield last
-            if walk.lookahead.exhausted or not view.read(skip_space(view, container.end()), 1):
+            if search.lookahead.is_exhausted or not view.read(skip_space(view, container.end()), 1):
                 return
             last = SearchStep(container.end())
     except Unreadable:
@@ -104,7 +107,7 @@ class _JsonSearch:
     ) -> Iterator[SearchStep]:
         if depth > MAX_DEPTH:
             raise Unreadable(f"it is nested more than {MAX_DEPTH} levels deep")
-        for part in container.walk(offset, self.lookahead):
+        for part in walk(container, offset, self.lookahead):
             yield SearchStep(part.start)
             if isinstance(part, LargeItem):
                 yield from self._large(container, part, offset, path, first, depth)

@@ -6,9 +6,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from mcpcap.common.printable import escaped
-from mcpcap.reader.compact import ELLIPSIS
+from mcpcap.reader.original.trim import ELLIPSIS
+from mcpcap.reader.original.views import as_text
 from mcpcap.reader.search.matches import SHOWN_WHOLE, WINDOW, LinePlace, SearchHit, clip
-from mcpcap.reader.views import as_text
 
 GAP = "--\n"
 # A generous mean for a line of context, to judge how far around a hit to read.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from mcpcap.common.colour import without_colour
 from mcpcap.common.printable import printable
 from mcpcap.jsonscan.pieces import character_start
-from mcpcap.reader.compact import ELLIPSIS
-from mcpcap.reader.lines import LineIndex
-from mcpcap.reader.search.sieve import Sieve, with_escapes
-from mcpcap.reader.views import BLOCK, View
+from mcpcap.reader.original.lines import LineIndex
+from mcpcap.reader.original.sieve import REGEX_TOKEN, Sieve
+from mcpcap.reader.original.trim import ELLIPSIS
+from mcpcap.reader.original.views import BLOCK, View
 
 # Up to here a line or a row is shown whole. Of a longer one, each match is shown with MARGIN characters around it.
 SHOWN_WHOLE = 2000
@@ -197,3 +197,19 @@ def _column(line: bytes, offset: int) -> int:
 
 def _size(text: str) -> int:
     return len(text.encode(errors="surrogateescape"))
+
+
+def with_escapes(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    """The pattern, with each character beyond ASCII also matching its escape in JSON, or in JSON within JSON."""
+
+    def either(token: re.Match[str]) -> str:
+        if len(token[0]) > 1 or token[0].isascii():
+            return token[0]
+        cases = {token[0], token[0].swapcase()} if pattern.flags & re.IGNORECASE else {token[0]}
+        units = (case.encode("utf-16-be").hex(" ", 2).split() for case in cases)
+        return f"(?:{token[0]}|{'|'.join(''.join(rf'\\{{1,8}}u(?i:{unit})' for unit in each) for each in units)})"
+
+    try:
+        return re.compile(REGEX_TOKEN.sub(either, pattern.pattern), pattern.flags)
+    except re.error:  # A look-behind must have one width.
+        return pattern

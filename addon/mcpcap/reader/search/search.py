@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from mcpcap.reader.arguments import MAX_NUMBER, FindMatches, ReaderCall, Refusal
-from mcpcap.reader.room import ReplyRoom, Texts
+from mcpcap.reader.budget import ReplyBudget, Texts
 from mcpcap.reader.search.listing import MatchListing, smaller_forms
 from mcpcap.reader.search.matches import BadPattern, Pattern, SearchStep
 
@@ -34,27 +34,31 @@ def search(
     start: int,
     call: ReaderCall,
     asked: FindMatches,
-    room: ReplyRoom,
+    budget: ReplyBudget,
     seconds: float,
 ) -> Texts:
     """`steps` searches from the offset `start`. After `seconds`, the reply is what has been found."""
-    if len(asked.pattern) > MAX_PATTERN or not room.allows(room.texts("x " * 64, "x " * 32, call.continued(start))):
+    if len(asked.pattern) > MAX_PATTERN or not budget.allows(budget.texts("x " * 64, "x " * 32, call.continued(start))):
         raise Refusal("The pattern and path are too long for a reply to repeat. Shorten them.")
     deadline = time.monotonic() + seconds
     plain = _SPECIAL.sub(r"\\\g<0>", asked.pattern)
     try:
-        matches = _gather(steps(Pattern(asked.pattern)), start, asked, room, deadline)
+        matches = _gather(steps(Pattern(asked.pattern)), start, asked, budget, deadline)
         # A call with an offset goes on with a search that has already settled this.
         if matches.total or matches.stopped_at or asked.offset or plain == asked.pattern:
-            return _reply(matches, start, call, asked, room)
-        room.remarks.append("The pattern finds nothing as a regular expression, so it was tried as plain text.")
+            return _reply(matches, start, call, asked, budget)
+        budget.remarks.append("The pattern finds nothing as a regular expression, so it was tried as plain text.")
     except BadPattern as cause:
-        room.remarks.append(f"The pattern is not a valid regular expression ({cause}), so it was tried as plain text.")
-    matches = _gather(steps(Pattern(plain)), start, asked, room, deadline)
-    return _reply(matches, start, replace(call, operation=replace(asked, pattern=plain)), asked, room)
+        budget.remarks.append(
+            f"The pattern is not a valid regular expression ({cause}), so it was tried as plain text."
+        )
+    matches = _gather(steps(Pattern(plain)), start, asked, budget, deadline)
+    return _reply(matches, start, replace(call, operation=replace(asked, pattern=plain)), asked, budget)
 
 
-def _gather(steps: Iterator[SearchStep], start: int, asked: FindMatches, room: ReplyRoom, deadline: float) -> _Matches:
+def _gather(
+    steps: Iterator[SearchStep], start: int, asked: FindMatches, budget: ReplyBudget, deadline: float
+) -> _Matches:
     matches = _Matches(MatchListing(asked.context))
     full = False
     for step in steps:
@@ -62,7 +66,7 @@ def _gather(steps: Iterator[SearchStep], start: int, asked: FindMatches, room: R
         if step.hit and not full:
             matches.first.append(step)
             matches.listing.add(step.hit)
-            if full := matches.listing.size > room.size and matches.total > 1:
+            if full := matches.listing.size > budget.size and matches.total > 1:
                 # Only the first page counts, or paging through would search the rest again for every page.
                 deadline = 0 if asked.offset else min(deadline, time.monotonic() + COUNTING_SECONDS)
         elif time.monotonic() > deadline and (full or step.resume_at() > start):
@@ -71,17 +75,17 @@ def _gather(steps: Iterator[SearchStep], start: int, asked: FindMatches, room: R
     return matches
 
 
-def _reply(matches: _Matches, start: int, call: ReaderCall, asked: FindMatches, room: ReplyRoom) -> Texts:
+def _reply(matches: _Matches, start: int, call: ReaderCall, asked: FindMatches, budget: ReplyBudget) -> Texts:
     first, total, stopped_at = matches.first, matches.total, matches.stopped_at
     hits = [step.hit for step in first if step.hit]
     for view in {hit.line.view for hit in hits if hit.line}:
-        room.heed_tags(view)
+        budget.heed_tags(view)
 
     def build(count: int, data: str, exact: bool = False) -> Texts:
         """The exact offset is slow to work out, and no longer than the one that stands in for it."""
         following = first[count] if count < len(first) else stopped_at
         if following is None:
-            return room.texts(
+            return budget.texts(
                 data, f"{total:,} match{'es' * (total > 1)}{' from there on' * (start > 0)}." if total else ""
             )
         offset = max(following.resume_at(), start + 1) if exact else MAX_NUMBER
@@ -91,13 +95,13 @@ def _reply(matches: _Matches, start: int, call: ReaderCall, asked: FindMatches, 
             note = "More matches follow."
         else:
             note = f"{count:,} of {'at least ' * bool(stopped_at)}{total:,} matches."
-        return room.texts(data, note, call.continued(offset))
+        return budget.texts(data, note, call.continued(offset))
 
     if not hits:
         return build(0, "No match so far." if stopped_at else NO_MATCH, exact=True)
-    if count := room.most(len(hits), lambda count: build(count, matches.listing.text(count))):
+    if count := budget.most(len(hits), lambda count: build(count, matches.listing.text(count))):
         return build(count, matches.listing.text(count), exact=True)
     for form in smaller_forms(hits[0], asked.context):
-        if room.fits(build(1, form)):
+        if budget.fits(build(1, form)):
             break
     return build(1, form, exact=True)

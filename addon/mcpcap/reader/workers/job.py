@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mcpcap.reader.arguments import ReaderCall
-from mcpcap.reader.room import ReplyRoom
+from mcpcap.reader.budget import ReplyBudget
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class WorkBounds:
 class ReaderJob:
     file: Path
     call: ReaderCall
-    room: ReplyRoom
+    budget: ReplyBudget
     bounds: WorkBounds
     max_cache: int
     """The most bytes that a table may take on disk."""

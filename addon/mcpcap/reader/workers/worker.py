@@ -29,9 +29,9 @@ def main() -> None:
             return
         watchdog.start(job.bounds.stall)
         try:
-            result = job.room.result(answer(job))
+            result = job.budget.result(answer(job))
         except (Refusal, OSError, MemoryError) as error:
-            result = job.room.error(error)
+            result = job.budget.error(error)
         watchdog.stop()
         sys.stdout.buffer.write(json.dumps(result).encode() + b"\n")
         sys.stdout.buffer.flush()

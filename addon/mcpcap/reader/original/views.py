@@ -33,6 +33,7 @@ class FileView:
     """Open only during a read or `held_open`, so that a cached view never keeps a swept original on the disk."""
 
     def __init__(self, path: Path, on_read: Callable[[], None] = lambda: None) -> None:
+        """`on_read` is called at each read, which tells a worker's watchdog that it is getting on."""
         self._path = path
         self._on_read = on_read
         self._size = path.stat().st_size
@@ -71,10 +72,11 @@ class Slice:
 
     def read(self, offset: int, size: int) -> bytes:
         data = self._prefix[offset : offset + size]
-        offset = max(offset - len(self._prefix), 0)
-        if offset < self._length:
-            data += self._view.read(self._start + offset, min(size - len(data), self._length - offset))
-        return data + self._suffix[max(offset - self._length, 0) :][: size - len(data)]
+        in_stretch = max(offset - len(self._prefix), 0)
+        if in_stretch < self._length:
+            data += self._view.read(self._start + in_stretch, min(size - len(data), self._length - in_stretch))
+        in_suffix = max(in_stretch - self._length, 0)
+        return data + self._suffix[in_suffix : in_suffix + size - len(data)]
 
     def size(self) -> int:
         return len(self._prefix) + self._length + len(self._suffix)
