@@ -1,11 +1,14 @@
 import copy
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 
 from mcpcap import Capper
 from tests.support.core import CAP, HANDLE, Core, shown, text
@@ -107,3 +110,30 @@ def test_it_loads_only_when_asked_for_and_then_without_mitmproxy():
         assert "mcpcap.library" in sys.modules and "mitmproxy" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], env={"PYTHONPATH": str(REPO / "addon")}, cwd=REPO, check=True)
+
+
+def test_in_the_manual_s_agent_the_program_keeps_every_row_and_the_model_queries_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    example = {}
+    exec(re.findall(r"```python\n(.*?)```", (REPO / "docs/library.md").read_text(), re.S)[1], example)
+    database = sqlite3.connect(":memory:", check_same_thread=False)
+    database.row_factory = sqlite3.Row
+    database.execute("CREATE TABLE orders (id, city, price)")
+    database.executemany("INSERT INTO orders VALUES (:id, :city, :price)", ROWS)
+    seen, kept = [], []
+
+    def model(messages, info):
+        if len(messages) == 1:
+            return ModelResponse([ToolCallPart("query", {"sql": "SELECT * FROM orders"})])
+        seen.append(messages[-1].parts[0].model_response_str())
+        if len(seen) == 2:
+            return ModelResponse([TextPart(seen[1])])
+        (reader,) = [tool.name for tool in info.function_tools if tool.name != "query" and tool.name in seen[0]]
+        arguments = {"handle": HANDLE.search(seen[0])[0], "sql": "SELECT sum(price) FROM rows"}
+        return ModelResponse([ToolCallPart(reader, arguments)])
+
+    answer = example["make_agent"](FunctionModel(model), database, kept).run_sync("What is the total?").output
+    assert kept == [ROWS]
+    assert len(seen[0]) <= CAP < len(json.dumps(ROWS))
+    assert str(sum(row["price"] for row in ROWS)) in answer

@@ -8,7 +8,7 @@ import pytest
 from mcpcap.cli import main
 from tests.support.processes import PATIENCE, clean_environment
 
-COMMANDS = ["serve", "run", "stdio", "init", "check", "show", "purge", "stats"]
+COMMANDS = ["serve", "run", "stdio", "init", "check", "show", "preview", "purge", "stats"]
 
 
 def mcpcap(home, *arguments, before="", **env):

@@ -140,6 +140,20 @@ def _show(arguments: argparse.Namespace) -> int:
     return show.show(_store(arguments), _rules(arguments), arguments.handle)
 
 
+def _preview(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import preview
+
+    _note_missing_rules(arguments)
+    return preview.run(
+        arguments.source,
+        rules_file=_rules(arguments),
+        store_folder=_store(arguments),
+        server=arguments.server,
+        tool=arguments.tool,
+        client=arguments.client,
+    )
+
+
 def _purge(arguments: argparse.Namespace) -> int:
     from mcpcap.cli import show
 
@@ -272,6 +286,20 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("show", _show, "HANDLE", "print the original of a cut result", "mcpcap:k3x9... | less")
     sub.add_argument("handle", metavar="HANDLE", help="from the marker in the cut result")
+
+    sub = command(
+        "preview",
+        _preview,
+        "[--client NAME] [--server SERVER] [--tool TOOL] FILE or HANDLE",
+        "print what a model would be shown of a file or an original",
+        "build.log",
+        "mcpcap:k3x9... --client claude-code",
+        "- --server https://ci.example.com/mcp --tool get_log",
+    )
+    sub.add_argument("source", metavar="FILE or HANDLE", help="the text of a tool's result; - is standard input")
+    sub.add_argument("--client", metavar="NAME", help="apply this client's limits, by its name in the rules")
+    sub.add_argument("--server", default="preview", help="apply the rules of this URL, or of this stdio server")
+    sub.add_argument("--tool", help="and of this tool")
 
     command("purge", _purge, "", "delete all stored originals", "")
 

@@ -20,7 +20,7 @@ def show(store_folder: Path, rules_file: Path, handle: str) -> int:
     """Raises RulesError if the rules, which say when an original expires, are bad."""
     limits = load_rules(rules_file).store
     try:
-        _print_file(Store(store_folder, lambda: limits).find(handle))
+        print_file(Store(store_folder, lambda: limits).find(handle))
     except BrokenPipeError:
         drop_output()  # `| head` has had enough, which is no failure.
     except BadHandle as cause:
@@ -40,7 +40,7 @@ def purge(store_folder: Path) -> int:
     return 0
 
 
-def _print_file(path: Path) -> None:
+def print_file(path: Path) -> None:
     """Exact bytes for a pipe or a file. On a terminal, a server's control codes are shown and not obeyed."""
     if sys.stdout.isatty():
         with open(path, encoding="utf-8", errors="backslashreplace") as text:
