@@ -71,7 +71,7 @@ class Link(contextlib.ExitStack):
         """What the server says to a request or a batch: the scripted reply, once. It always answers a ping."""
         sent = json.loads(body)
         self.seen.append(sent)
-        if isinstance(sent, dict) and sent.get("method") == "ping":
+        if isinstance(sent, dict) and sent.get("method") in ("ping", "server/discover"):
             return reply({}, sent["id"])
         answer, self._reply = self._reply, None
         if isinstance(sent, list):

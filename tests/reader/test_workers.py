@@ -79,7 +79,7 @@ def test_a_runaway_holds_up_neither_other_searches_nor_the_shutdown(new_shelf):
         assert shelf.hits(handle, "needle") == ["2:needle"]
         assert not runaway.done()
         shelf.reader.close()
-        assert "ended before it could answer" in runaway.result(timeout=20)
+        assert "shutting down" in runaway.result(timeout=20)
 
 
 @pytest.mark.parametrize("busy", [False, True])

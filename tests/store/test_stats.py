@@ -1,11 +1,10 @@
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from mcpcap.common.tokens import estimate
 from mcpcap.store import files
-from mcpcap.store.stats import FILE, MAX_NAME, MAX_ROWS, TOKENS_FILE, Counts, Stats, load
+from mcpcap.store.stats import FILE, FORMER_TOKENS_FILE, MAX_NAME, MAX_ROWS, Counts, Stats, load
 
 
 def test_writers_that_share_a_folder_lose_no_count(tmp_path):
@@ -55,29 +54,33 @@ def test_a_damaged_file_is_named_and_started_again(tmp_path, damage):
     assert load(tmp_path) == {("host:1", "tool"): Counts(calls=1)}
 
 
-RELEASED = '[{"server": "s", "tool": "t", "calls": 7, "cuts": 2, "bytes_before": 9000, "bytes_after": 1000}]'
+# As commit 6e7dc4b wrote the counts. Commit 30fd9cf wrote them so too, with the rates in a second file.
+COUNTS = '[{"server": "s", "tool": "t", "calls": 7, "cuts": 2, "bytes_before": 9000, "bytes_after": 1000}]'
+RATES = '[{"server": "s", "tool": "t", "bytes_rated": %d, "tokens_rated": %d}]'
 DENSE = b"1a" * 500
 
 
-def test_counts_of_the_released_version_carry_on_and_it_can_still_read_them(tmp_path):
-    file = tmp_path / files.SUBFOLDER / FILE
-    file.parent.mkdir()
-    file.write_text(RELEASED)
-    assert load(tmp_path)["s", "t"].tokens_saved == 2000
+@pytest.mark.parametrize(
+    ("rates", "tokens"),
+    [(None, 2000), (RATES % (6000, 3000), 3500), (RATES % (16_000, 8000), 4000), (RATES % (0, 0), 2000), ("[{", 2000)],
+    ids=["no rates", "rates", "rates that outlived their counts", "nothing rated", "damaged rates"],
+)
+def test_what_earlier_releases_counted_carries_on_in_one_file(tmp_path, rates, tokens):
+    home = tmp_path / files.SUBFOLDER
+    home.mkdir()
+    (home / FILE).write_text(COUNTS)
+    if rates:
+        (home / FORMER_TOKENS_FILE).write_text(rates)
+    assert load(tmp_path)["s", "t"].tokens_saved == tokens
+
     stats = Stats(tmp_path)
     stats.cut("s", "t", 11_000, 1000, DENSE)
     stats.close()
-    # That version refuses any other field, and would then start again from nothing.
-    (row,) = json.loads(file.read_text())
-    assert row == {"server": "s", "tool": "t", "calls": 7, "cuts": 3, "bytes_before": 20_000, "bytes_after": 2000}
-    assert load(tmp_path)["s", "t"].tokens_saved == 2000 + 10 * estimate(DENSE) > 2000 + 10_000 / 2
-    before = load(tmp_path)["s", "t"].tokens_saved
-    file.write_text(json.dumps([row | {"cuts": 4, "bytes_before": 24_000}]))
-    assert load(tmp_path)["s", "t"].tokens_saved == before + 1000
 
-
-def test_damaged_rates_lose_no_count(tmp_path):
-    (tmp_path / files.SUBFOLDER).mkdir()
-    (tmp_path / files.SUBFOLDER / FILE).write_text(RELEASED)
-    (tmp_path / files.SUBFOLDER / TOKENS_FILE).write_text("[{")
-    assert load(tmp_path) == {("s", "t"): Counts(7, 2, 9000, 1000)}
+    counts = load(tmp_path)["s", "t"]
+    assert (counts.calls, counts.cuts, counts.bytes_before, counts.bytes_after) == (7, 3, 20_000, 2000)
+    assert counts.tokens_saved == tokens + 10 * estimate(DENSE)
+    assert sorted(path.name for path in home.iterdir()) == ["stats.json", "stats.lock"]
+    # A process that died before it deleted the second file must not get the rates added twice.
+    (home / FORMER_TOKENS_FILE).write_text(rates or "[]")
+    assert load(tmp_path)["s", "t"] == counts

@@ -47,7 +47,9 @@ def make_old(path, age):
 
 
 def contents(folder):
-    return sorted(path for path in folder.rglob("*") if not path.is_dir())
+    """All files but the record of an original that exists."""
+    found = {path for path in folder.rglob("*") if not path.is_dir()}
+    return sorted(found - {path.with_suffix(".owner") for path in found if path.suffix in (".txt", ".json")})
 
 
 @contextmanager

@@ -134,6 +134,12 @@ def _check(arguments: argparse.Namespace) -> int:
     return check.run(_rules(arguments), _options(arguments), arguments.url, arguments.tool)
 
 
+def _log(arguments: argparse.Namespace) -> int:
+    from mcpcap.cli import log
+
+    return log.run(_store(arguments), arguments.json)
+
+
 def _show(arguments: argparse.Namespace) -> int:
     from mcpcap.cli import show
 
@@ -284,8 +290,13 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("url", nargs="?", metavar="URL", help="or stdio:NAME: print its settings, and their sources")
     sub.add_argument("tool", nargs="?", metavar="TOOL", help="and for this tool of it")
 
-    sub = command("show", _show, "HANDLE", "print the original of a cut result", "mcpcap:k3x9... | less")
-    sub.add_argument("handle", metavar="HANDLE", help="from the marker in the cut result")
+    sub = command("log", _log, "[--json]", "list the latest cuts, with their limits and handles", "", "--json")
+    sub.add_argument("--json", action="store_true", help="print all that is kept, as JSON")
+
+    sub = command("show", _show, "HANDLE | --last", "print the original of a cut result", "--last | less")
+    which = sub.add_mutually_exclusive_group(required=True)
+    which.add_argument("handle", nargs="?", metavar="HANDLE", help="from a marker, or from `mcpcap log`")
+    which.add_argument("--last", action="store_true", help="that of the latest cut")
 
     sub = command(
         "preview",
@@ -301,7 +312,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--server", default="preview", help="apply the rules of this URL, or of this stdio server")
     sub.add_argument("--tool", help="and of this tool")
 
-    command("purge", _purge, "", "delete all stored originals", "")
+    command("purge", _purge, "", "delete all stored originals, and the log of cuts", "")
 
     sub = command("stats", _stats, "[--json]", "show calls, cuts and bytes saved, by server and tool", "", "--json")
     sub.add_argument("--json", action="store_true", help="print JSON instead of a table")

@@ -10,17 +10,19 @@ from mcpcap.common.sizes import human
 from mcpcap.common.startup import drop_output, fail
 from mcpcap.rules.load import load_rules
 from mcpcap.rules.settings import StoreLimits
+from mcpcap.store import cut_log
 from mcpcap.store.store import BadHandle, Store
 
 BLOCK = 256 * 1024
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def show(store_folder: Path, rules_file: Path, handle: str) -> int:
-    """Raises RulesError if the rules, which say when an original expires, are bad."""
+def show(store_folder: Path, rules_file: Path, handle: str | None) -> int:
+    """With no handle, it shows the latest cut's original. Raises RulesError if the rules, which set `ttl`, are bad."""
     limits = load_rules(rules_file).store
+    store = Store(store_folder, lambda: limits)
     try:
-        print_file(Store(store_folder, lambda: limits).find(handle))
+        print_file(store.find(_latest_handle(store) if handle is None else handle))
     except BrokenPipeError:
         drop_output()  # `| head` has had enough, which is no failure.
     except BadHandle as cause:
@@ -28,6 +30,18 @@ def show(store_folder: Path, rules_file: Path, handle: str) -> int:
     except OSError as error:
         return fail(f"can't print the original: {escaped(str(error))}")
     return 0
+
+
+def _latest_handle(store: Store) -> str:
+    entries = cut_log.read(store.home)
+    if not entries:
+        raise BadHandle("No cut has been logged.")
+    if not entries[-1].handles:
+        raise BadHandle("The latest cut kept no original. `mcpcap log` has the handles of earlier ones.")
+    first, *others = entries[-1].handles
+    if others:
+        print(f"mcpcap: this is {first}. The same result also has {', '.join(others)}.", file=sys.stderr)
+    return first
 
 
 def purge(store_folder: Path) -> int:

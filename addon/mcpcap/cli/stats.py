@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
+from mcpcap.cli.columns import print_columns
 from mcpcap.common.printable import escaped, printable
 from mcpcap.common.sizes import human
 from mcpcap.common.startup import fail
 from mcpcap.store.stats import Counts, load
 
 HEADINGS = ("SERVER", "TOOL", "CALLS", "CUTS", "BEFORE", "AFTER", "SAVED", "~TOKENS")
-NAME_COLUMNS = 2
 JSON_FIELDS = ("calls", "cuts", "bytes_before", "bytes_after", "bytes_saved", "tokens_saved")
 
 
@@ -26,7 +26,8 @@ def run(store_folder: Path, as_json: bool) -> int:
         tools = [{"server": server, "tool": tool, **_fields(counts)} for (server, tool), counts in rows]
         print(json.dumps({"tools": tools, "total": _fields(total)}, indent=2))
     elif rows:
-        _print_table([HEADINGS, *(_cells(*names, counts) for names, counts in rows), _cells("total", "", total)])
+        lines = [_cells(server, tool, counts) for (server, tool), counts in rows]
+        print_columns([HEADINGS, *lines, _cells("total", "", total)], right_aligned=HEADINGS[2:])
     else:
         print(f"No tool calls have been counted in {escaped(str(store_folder))}")
     return 0
@@ -46,10 +47,3 @@ def _cells(server: str, tool: str, counts: Counts) -> tuple[str, ...]:
         *sizes,
         f"{counts.tokens_saved:,}",
     )
-
-
-def _print_table(rows: list[tuple[str, ...]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (cell.ljust(widths[n]) if n < NAME_COLUMNS else cell.rjust(widths[n]) for n, cell in enumerate(row))
-        print("  ".join(cells))

@@ -32,10 +32,13 @@ def _folded(words: str) -> str:
     return "".join(rf"{re.escape(letter)}\s*+" for letter in words.replace(" ", ""))
 
 
-_ANY = re.compile(
-    rf"{_folded('[...')}(?:[0-9.\s]{{1,99}}+(?:[KMGT]\s*+)?B\s*+|{_folded('items')}[-0-9\s]{{1,99}}+){_folded('truncated')}"
-    rf"(?:{_folded('by mcpcap')}|{_folded('(returned')}(?:\S\s*+){{0,4000}}?{_folded('made by mcpcap')})"
+# Every mark and marker opens with an amount and the word "truncated". Then comes our name, or what was returned.
+_AMOUNT = rf"[0-9.\s]{{1,99}}+(?:[KMGT]\s*+)?B\s*+|{_folded('items')}[-0-9\s]{{1,99}}+"
+_OPENING = re.compile(
+    rf"{_folded('[...')}(?:{_AMOUNT}){_folded('truncated')}(?:(?P<named>{_folded('by mcpcap')})|{_folded('(returned')})"
 )
+# A full marker names us only at its end, which is no further away than this.
+_REST_OF_MARKER = re.compile(rf"(?:\S\s*+){{0,4000}}?{_folded('made by mcpcap')}")
 
 type Way = Literal["line", "offset", "pattern", "sql", "range", "whole", "bytes"]
 
@@ -89,7 +92,16 @@ class Advice:
 
 
 def is_marked(text: str) -> bool:
-    return _ANY.search(text) is not None
+    opening = _OPENING.search(text)
+    while opening is not None:
+        if opening["named"]:
+            return True
+        # An end beyond the next opening is found from there, so no part of the text is read twice for it.
+        following = _OPENING.search(text, opening.end())
+        if _REST_OF_MARKER.match(text, opening.end(), following.start() if following else len(text)):
+            return True
+        opening = following
+    return False
 
 
 def quoted(text: str) -> str:

@@ -34,6 +34,7 @@ class Child:
         """Raises StartupError. If `piped`, its standard input and output are pipes to us, and else they are ours."""
         arguments = [find_program(command[0]), *command[1:]]
         early: list[int] = []
+        self._was_signalled = False
         try:
             self._warden = _start_warden()
             _on_signals(early.append)
@@ -64,7 +65,14 @@ class Child:
         # With nobody to pass them to, signals end mcpcap again.
         _on_signals(lambda number: sys.exit(128 + number))
 
+    def call_once_signalled(self, action: Callable[[], None]) -> None:
+        """For when it has ended. `action` is called now if mcpcap has had a signal, and else when one comes."""
+        _on_signals(lambda _: action())
+        if self._was_signalled:
+            action()
+
     def _pass_on(self, number: int) -> None:
+        self._was_signalled = True
         if not self._tell_warden(number):
             self.process.send_signal(number)
 

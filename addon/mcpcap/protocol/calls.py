@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from mcpcap.common.cancellation import Cancellation
 from mcpcap.protocol import exact
 from mcpcap.protocol.turn import Turn, after_spending
 from mcpcap.rules.settings import Settings
@@ -44,6 +45,8 @@ class Call:
     awaited_by_turn: bool = False
     answer: bytes | None = None
     """Ours, which replaces the server's answer to the ping that went in its place."""
+    cancellation: Cancellation | None = None
+    """Only for a call of the reader."""
 
     @property
     def lists_tools(self) -> bool:

@@ -1,25 +1,26 @@
 """What the client asks: which calls to expect answers to, under which settings, and which to answer ourselves."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from mcpcap.protocol import exact, guard
+from mcpcap.common.caller import Caller
+from mcpcap.common.cancellation import Cancellation
+from mcpcap.protocol import answers, exact, guard
 from mcpcap.protocol.bulk import without_bulk
-from mcpcap.protocol.calls import INVALID_PARAMS, METHOD_NOT_FOUND, Call, Kind, error, id_key, result
+from mcpcap.protocol.calls import Call, Kind, id_key
 from mcpcap.protocol.exact import dig
 from mcpcap.protocol.programs import declares_widgets, may_be_script
-from mcpcap.protocol.server import Conversation, ListedTool, Server
+from mcpcap.protocol.server import Conversation, ListedTool
 from mcpcap.rules.settings import Settings
 from mcpcap.rules.values import parse_cap
 
 _OVERRIDE = "mcpcap/max_tool_result_bytes"
 _CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 _CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
-_PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
 _FAMILIES = "tools|resources|prompts|tasks|notifications|completion|logging|server|subscriptions"
 _MCP_METHOD = re.compile(rf"initialize|ping|({_FAMILIES})/.+")
 # Some encoders escape the slash.
@@ -32,68 +33,91 @@ _UNLISTED = ListedTool()
 type _Answer = Callable[[], bytes]
 
 
+@dataclass(frozen=True, slots=True)
+class OwnCall:
+    """A call that mcpcap answers itself, and that the server must not see."""
+
+    call: Call
+    message: dict[str, Any]
+    work_out_answer: _Answer
+
+
 @dataclass(slots=True)
 class Request:
     """One message from the client, or a batch."""
 
     messages: list[Any]
     is_batch: bool
+    writing_marker: set[int] = field(default_factory=set)
+    """The positions of the messages whose arguments would write a marker."""
     calls: list[Call] = field(default_factory=list)
-    ours: list[tuple[Call, dict[str, Any], _Answer]] = field(default_factory=list)
-    """The calls that the server must not see."""
+    ours: list[OwnCall] = field(default_factory=list)
+    cancelled: list[Hashable] = field(default_factory=list)
+    """The keys of the earlier calls that it cancels."""
 
     def answer_ours(self) -> None:
         """This blocks while the reader works."""
-        for call, _, answer in self.ours:
+        for own in self.ours:
             try:
-                call.answer = answer()
+                own.call.answer = own.work_out_answer()
             finally:
-                call.end()
+                own.call.end()
 
     def with_pings(self) -> bytes:
-        """The request with a ping in the place of each of our calls.
+        """The request with a ping in the place of each of our calls. Our answers then replace the server's.
 
-        For when our answers have to travel among the server's: nothing can be put into an idle stream.
+        This is for when the server has to admit the caller, and for when our answers have to travel among the
+        server's: nothing can be put into an idle stream.
         """
-        for call, message, _ in self.ours:
-            meta = dig(message, "params", "_meta")
-            message.clear()
-            message.update(jsonrpc="2.0", id=call.id, method="ping")
-            if dig(meta, _PROTOCOL_VERSION) is not None:
+        for own in self.ours:
+            params = own.message.get("params")
+            own.message.clear()
+            own.message.update(jsonrpc="2.0", id=own.call.id, method="ping")
+            if answers.is_stateless(params):
                 # 2026-07-28 has no ping.
-                message.update(method="server/discover", params={"_meta": meta})
+                own.message.update(method="server/discover", params={"_meta": dig(params, "_meta")})
         return exact.dumps(self.messages if self.is_batch else self.messages[0])
 
 
 def parse_request(body: bytes) -> Request | None:
-    """None unless the body is JSON-RPC with an MCP method."""
+    """None unless the body is JSON-RPC with an MCP method.
+
+    All the work that grows with the arguments is done here, where it touches no shared state and may have a thread.
+    """
     # A proxy sees all kinds of JSON, and a search costs far less than a parse.
     if b'"jsonrpc"' not in body or not _NAMES_MCP_METHOD.search(body):
         return None
     value = exact.loads(without_bulk(body))
     messages = value if isinstance(value, list) else [value]
-    for message in messages:
-        method = dig(message, "method")
-        if isinstance(method, str) and _MCP_METHOD.fullmatch(method) and "jsonrpc" in message:
-            return Request(messages, isinstance(value, list))
-    return None
+    if not any(map(_is_mcp, messages)):
+        return None
+    request = Request(messages, is_batch=isinstance(value, list))
+    for position, message in enumerate(messages):
+        if guard.writes_marker(dig(message, "params", "arguments")):
+            request.writing_marker.add(position)
+    return request
 
 
-def admit(request: Request, conversation: Conversation) -> None:
+def _is_mcp(message: Any) -> bool:
+    method = dig(message, "method")
+    return isinstance(method, str) and _MCP_METHOD.fullmatch(method) is not None and "jsonrpc" in message
+
+
+def admit(request: Request, conversation: Conversation, caller: Caller | None = None) -> None:
     """Work out the request's calls, and make them pending."""
-    for message in request.messages:
+    for position, message in enumerate(request.messages):
         method, params = dig(message, "method"), dig(message, "params")
         _note_client(method, params, conversation)
         if method == "notifications/cancelled":
-            cancelled = conversation.pending.pop(id_key(dig(params, "requestId")), None)
-            if cancelled is not None:
-                cancelled.end()
+            request.cancelled.append(id_key(dig(params, "requestId")))
+            conversation.cancel(request.cancelled[-1])
         if not isinstance(method, str) or id_key(message.get("id")) is None:
             continue
         if method == "tools/call":
-            call, answer = _tool_call(message["id"], params, conversation)
+            writes_marker = position in request.writing_marker
+            call, answer = _tool_call(message["id"], params, conversation, caller, writes_marker)
             if answer is not None:
-                request.ours.append((call, message, answer))
+                request.ours.append(OwnCall(call, message, answer))
         else:
             call = _other_call(message["id"], method, params, conversation)
         if call.is_capped and call.settings.max_turn_bytes is not None:
@@ -134,7 +158,10 @@ def _other_call(id: Any, method: str, params: Any, conversation: Conversation) -
     return Call(id, Kind.LISTEN if method == "subscriptions/listen" else Kind.OTHER, settings)
 
 
-def _tool_call(id: Any, params: Any, conversation: Conversation) -> tuple[Call, _Answer | None]:
+def _tool_call(
+    id: Any, params: Any, conversation: Conversation, caller: Caller | None, writes_marker: bool
+) -> tuple[Call, _Answer | None]:
+    """The call, and if it is ours to answer, how to work out the answer."""
     server, client = conversation.server, conversation.client
     name, arguments, meta = dig(params, "name"), dig(params, "arguments"), dig(params, "_meta")
     is_reader = name == server.identity.reader
@@ -143,17 +170,19 @@ def _tool_call(id: Any, params: Any, conversation: Conversation) -> tuple[Call, 
     settings = rule.lifted(tool, client, listed.declared_chars)
     if conversation.runs_widgets:
         settings = _sparing_widgets(settings, listed)
-    call = Call(id, Kind.TOOL, settings, tool, bool(arguments), _runs_command(tool, arguments))
-    call.may_begin_task = dig(params, "task") is not None or _is_stateless(params)
+    call = Call(id, Kind.TOOL, settings, tool, can_narrow=bool(arguments), ran_command=_runs_command(tool, arguments))
+    call.may_begin_task = dig(params, "task") is not None or answers.is_stateless(params)
     try:
         # The reader's pages say where they end, so a script gets them as a model does.
         call.settings = _overridden(settings, meta, spare_scripts=not is_reader)
     except ValueError as cause:
-        return call, partial(_refuse, id, params, f'mcpcap refused this call: _meta["{_OVERRIDE}"]: {cause}')
+        return call, partial(answers.refusal, id, params, f'mcpcap refused this call: _meta["{_OVERRIDE}"]: {cause}')
     if is_reader:
-        return call, partial(_read, call, params, server)
-    if not listed.read_only and guard.writes_marker(arguments) and guard.is_guarded(tool, rule):
-        return call, partial(_refuse, id, params, guard.REFUSAL)
+        call.cancellation = Cancellation()
+        conversation.readings.add(id_key(id), call.cancellation)
+        return call, partial(answers.read, call, params, server, caller, call.cancellation)
+    if writes_marker and not listed.read_only and guard.is_guarded(tool, rule):
+        return call, partial(answers.refusal, id, params, guard.REFUSAL)
     server.services.stats.call(server.identity.label, tool or "?")
     return call, None
 
@@ -184,37 +213,3 @@ def _overridden(settings: Settings, meta: Any, spare_scripts: bool = True) -> Se
     if spare_scripts and may_be_script(settings, meta):
         return settings.with_only_cap(None)
     return settings
-
-
-def _read(call: Call, params: Any, server: Server) -> bytes:
-    if _wants_task(params):
-        return error(call.id, METHOD_NOT_FOUND, f"{server.identity.reader} does not run as a task. Call it directly.")
-    while True:
-        settings = call.settings_now
-        limits = (settings if settings.max_tool_result_bytes else Settings()).limits()
-        reply = server.services.reader.call(dig(params, "arguments"), limits, settings.cut_to)
-        shown = sum(len(block["text"].encode(errors="replace")) for block in reply["content"])
-        # Meanwhile, other results may have taken the rest of the turn.
-        if call.settings_now == settings or shown <= call.settings_now.limits().size:
-            call.end(shown)
-            return _result(call.id, params, reply)
-
-
-def _refuse(id: Any, params: Any, text: str) -> bytes:
-    if _wants_task(params):
-        return error(id, INVALID_PARAMS, text)
-    return _result(id, params, {"content": [{"type": "text", "text": text}], "isError": True})
-
-
-def _result(id: Any, params: Any, value: Mapping[str, Any]) -> bytes:
-    return result(id, {**value, **({"resultType": "complete"} if _is_stateless(params) else {})})
-
-
-def _is_stateless(params: Any) -> bool:
-    """From 2026-07-28 on."""
-    return dig(params, "_meta", _PROTOCOL_VERSION) is not None
-
-
-def _wants_task(params: Any) -> bool:
-    """In 2025-11-25, only a task or an error answers such a call. Later, the server alone decides."""
-    return dig(params, "task") is not None and not _is_stateless(params)

@@ -4,6 +4,9 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from mcpcap.common.caller import Caller
+from mcpcap.common.cancellation import Cancellation
+from mcpcap.common.cut_entry import CutEntry
 from mcpcap.common.limits import Limits
 from mcpcap.common.recent import Recent
 from mcpcap.cut.originals import Draft, DraftKind
@@ -15,14 +18,20 @@ from mcpcap.rules.match import ServerRule
 from mcpcap.rules.settings import Settings
 from mcpcap.wire.hold import Spool
 
+# Far more calls of the reader than a client has under way at once.
+MAX_READINGS = 128
+
 
 class _Keeping(Protocol):
-    def draft(self, kind: DraftKind) -> Draft: ...
+    def draft(self, kind: DraftKind, caller: Caller | None) -> Draft: ...
+    def log_cut(self, entry: CutEntry) -> None: ...
     def spool(self) -> Spool: ...
 
 
 class _Reading(Protocol):
-    def call(self, arguments: object, limits: Limits, page: int | None) -> Mapping[str, Any]: ...
+    def call(
+        self, arguments: object, limits: Limits, page: int | None, *, caller: Caller | None, cancellation: Cancellation
+    ) -> Mapping[str, Any]: ...
 
 
 class _Counting(Protocol):
@@ -79,6 +88,10 @@ class Conversation:
     pending: Recent[Hashable, Call] = field(default_factory=Recent)
     origin: Hashable = field(default_factory=object)
     """Equal for the conversations of one client, where each POST is a conversation of its own."""
+    readings: Recent[Hashable, Cancellation] = field(default_factory=lambda: Recent(MAX_READINGS))
+    """How to stop each of the latest calls of the reader, by its id. To stop one that has ended does nothing."""
+    caller: Caller | None = None
+    """On the 2024-11-05 transport, where the event stream and the POSTs may each carry a part of the credentials."""
 
     def settings_for_unseen_call(self) -> Settings:
         """For a result whose call we couldn't read, or that was made before this process began."""
@@ -89,8 +102,22 @@ class Conversation:
         """The one that a call made now belongs to."""
         key = self.origin, self.client
         turn = self.server.turns.get(key)
-        return self.server.turns.add(key, Turn() if turn is None or turn.is_over else turn)
+        if turn is None or turn.is_over:
+            turn = Turn()
+        return self.server.turns.add(key, turn)
 
     def settle(self, call: Call) -> None:
         if self.pending.get(id_key(call.id)) is call:
             del self.pending[id_key(call.id)]
+
+    def cancel(self, key: Hashable) -> None:
+        """The client no longer wants an answer to the call that has this key."""
+        if call := self.pending.pop(key, None):
+            call.end()
+        if reading := self.readings.pop(key, None):
+            reading.cancel()
+
+    def stop_reading(self) -> None:
+        """The conversation has ended, so no answer of the reader could reach the client."""
+        for reading in list(self.readings.values()):
+            reading.cancel()

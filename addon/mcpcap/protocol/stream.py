@@ -1,15 +1,19 @@
 """One stream of messages from a server, and the calls that they may answer."""
 
 import logging
+import time
 from collections.abc import Callable, Hashable
 
+from mcpcap.common.caller import Caller
+from mcpcap.common.cut_entry import CutEntry
 from mcpcap.common.printable import printable
 from mcpcap.common.sizes import human
 from mcpcap.cut.abridger import Cut
 from mcpcap.cut.originals import Draft, DraftKind
 from mcpcap.protocol import exact
-from mcpcap.protocol.calls import INTERNAL_ERROR, Call, Kind, error, id_key
+from mcpcap.protocol.calls import INTERNAL_ERROR, METHOD_NOT_FOUND, Call, Kind, error, id_key
 from mcpcap.protocol.envelope import Envelope
+from mcpcap.protocol.limit_applied import limit_applied
 from mcpcap.protocol.server import Conversation
 
 logger = logging.getLogger("mcpcap")
@@ -23,9 +27,13 @@ class Stream:
         self,
         conversation: Conversation,
         calls: list[Call] | None = None,
-        comment: Callable[[str], object] = len,
+        comment: Callable[[str], object] | None = None,
+        caller: Caller | None = None,
     ) -> None:
-        """`calls` are those of the POST that this stream answers. Without them it is shared by the conversation."""
+        """`calls` are those of the POST that this stream answers. Without them it is shared by the conversation.
+
+        `comment` is told what the log is told. `caller` is who asked for the stream.
+        """
         self.conversation = conversation
         self.server = conversation.server
         self.http_error = False
@@ -39,6 +47,7 @@ class Stream:
         )
         self._only = calls[0] if calls and len(calls) == 1 else None
         self._comment = comment
+        self._caller = caller
 
     @property
     def is_awaited(self) -> bool:
@@ -67,18 +76,27 @@ class Stream:
             return self._task_candidates() if envelope.method in (None, b'"notifications/tasks"') else []
         if call := self.answered(envelope):
             return [call]
-        return [*(self._pending.values() if envelope.id is None else ()), self.stranger(envelope.id)]
+        if envelope.id is None:
+            # Its id may still come, after the result.
+            return [*self._pending.values(), self.stranger()]
+        return [self.stranger(envelope.id)]
 
     def _task_candidates(self) -> list[Call]:
         return [*self.server.tasks.values(), self.stranger()]
 
     def draft(self, kind: DraftKind) -> Draft:
         """Begin an original of a message on this stream."""
-        return self.server.services.store.draft(kind)
+        return self.server.services.store.draft(kind, self.conversation.caller or self._caller)
 
     def our_answer(self, call: Call, envelope: Envelope, message: bytes | None) -> bytes | None:
         """What replaces the server's message, if that answers a ping that went in the place of the call."""
-        return call.answer
+        if call.answer is None or self._caller is None:
+            return call.answer
+        # A refusal can come with status 200 too, as an error or a login page. The client then gets that instead.
+        reply = exact.loads(message) if message else None
+        has_result = envelope.body == b"result" or exact.dig(reply, "result") is not None
+        lacks_ping = exact.dig(reply, "error", "code") == METHOD_NOT_FOUND
+        return call.answer if has_result or lacks_ping else None
 
     def settle(self, call: Call) -> None:
         self.conversation.settle(call)
@@ -92,19 +110,41 @@ class Stream:
         for each in calls:
             self.settle(each)
             each.end()
-        ids = [each.id for each in calls] or ([] if self.is_shared else [None])
+        ids = [each.id for each in calls]
+        if not ids and not self.is_shared:
+            # The POST still needs an answer, though we couldn't read its call.
+            ids = [None]
         return [error(id, INTERNAL_ERROR, f"mcpcap could not pass on the server's reply: {cause}.") for id in ids]
 
     def report(self, call: Call, cut: Cut) -> None:
         verb = "would cut" if call.settings.dry_run else "cut"
         self._log(logging.INFO, f"{verb} {self._name(call)} from {human(cut.before)} to {human(cut.after)}")
-        if not call.settings.dry_run:
-            sample = max(cut.texts, key=len, default=b"")[:_SAMPLE_BYTES]
-            self.server.services.stats.cut(self.server.identity.label, call.tool or "?", cut.before, cut.after, sample)
+        if call.settings.dry_run:
+            return
+        label, services = self.server.identity.label, self.server.services
+        sample = max(cut.texts, key=len, default=b"")[:_SAMPLE_BYTES]
+        services.stats.cut(label, call.tool or "?", cut.before, cut.after, sample)
+        setting, limit = limit_applied(cut, call.settings)
+        entry = CutEntry(
+            time=time.time(),
+            client=self.conversation.client,
+            server=label,
+            tool=call.tool,
+            bytes_before=cut.before,
+            bytes_after=cut.after,
+            setting=setting,
+            limit=limit,
+            handles=cut.handles,
+        )
+        services.store.log_cut(entry)
 
     def _name(self, call: Call | None) -> str:
-        return printable(self.server.identity.label) + (f" {printable(call.tool)}" if call and call.tool else "")
+        server = printable(self.server.identity.label)
+        if call is None or not call.tool:
+            return server
+        return f"{server} {printable(call.tool)}"
 
     def _log(self, level: int, text: str) -> None:
         logger.log(level, "mcpcap: %s", text)
-        self._comment(f"mcpcap: {text}")
+        if self._comment is not None:
+            self._comment(f"mcpcap: {text}")

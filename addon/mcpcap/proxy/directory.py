@@ -52,8 +52,9 @@ class Directory:
             self._sessions.add(key, conversation)
 
     def end_session(self, flow: http.HTTPFlow) -> None:
-        if key := _session_key(flow, flow.request):
-            self._sessions.pop(key, None)
+        key = _session_key(flow, flow.request)
+        if key and (conversation := self._sessions.pop(key, None)):
+            conversation.stop_reading()
 
     def remember_client(self, flow: http.HTTPFlow, conversation: Conversation) -> None:
         """`flow` is a handshake. One that begins a session says nothing of the requests that have none."""
@@ -81,8 +82,9 @@ class Directory:
         return self._endpoints.get(_endpoint_key(request.host, request.port, request.path)) if self._endpoints else None
 
     def close_legacy(self, flow: http.HTTPFlow) -> None:
-        if place := self._endpoint_of_flow.pop(flow.id, None):
-            self._endpoints.pop(place, None)
+        place = self._endpoint_of_flow.pop(flow.id, None)
+        if place and (conversation := self._endpoints.pop(place, None)):
+            conversation.stop_reading()
 
 
 def _session_key(flow: http.HTTPFlow, message: http.Message) -> _Location | None:

@@ -35,6 +35,8 @@ def relay(child: Child, conversation: Conversation) -> int:
     threading.Thread(target=both_ways.to_server, args=(server_input,), daemon=True).start()
     threading.Thread(target=both_ways.to_client, args=(server_output,), daemon=True).start()
     status = child.wait()
+    # The reader's answers are still owed to a client that has only closed its output, but not after a signal.
+    child.call_once_signalled(conversation.stop_reading)
     both_ways.finish()
     return status
 
@@ -140,6 +142,9 @@ class _Relay:
         except Exception as fault:
             logger.exception("mcpcap: internal error")
             call.answer = error(call.id, INTERNAL_ERROR, f"mcpcap failed with {type(fault).__name__}")
+        if call.cancellation is not None and call.cancellation.is_cancelled:
+            # The client has forgotten its id, and some take an answer to an unknown one for a broken connection.
+            return
         with suppress(OSError), self._output:
             self._output.wait_for(lambda: self._ended or not self._lines.in_line)
             _send(self._lines.frame([call.answer or b""]))

@@ -9,8 +9,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from mcpcap.common.caller import Caller
 from mcpcap.common.sizes import human
 from mcpcap.store import files
+from mcpcap.store.owner import write_record
 
 # Writes are gathered to this size and then made on another thread while the scan goes on: filling fresh pages of the
 # cache takes over 2 ms a megabyte. A draft has one such write under way at most, which bounds its memory.
@@ -30,6 +32,8 @@ class DraftFile:
         self,
         home: Path,
         kind: files.OriginalKind,
+        *,
+        owner: Caller | None,
         max_bytes: int,
         on_kept: Callable[[], None],
         on_failure: Callable[[str], None],
@@ -38,6 +42,7 @@ class DraftFile:
         self.handle = files.HANDLE_PREFIX + self._name
         self._home = home
         self._kind = kind
+        self._owner = owner
         self._max_bytes = max_bytes
         self._on_kept = on_kept
         self._on_failure = on_failure
@@ -73,7 +78,7 @@ class DraftFile:
         if self._state != "open":
             return
         try:
-            self._writing = _writer.submit((self._file or self._create()).write, self._next_batch())
+            self._writing = _writer.submit(self._opened().write, self._next_batch())
         except OSError as error:
             self._fail(error.strerror or type(error).__name__)
 
@@ -81,46 +86,56 @@ class DraftFile:
         """All that was written, before it is kept. Unlike the others, this raises OSError if the draft has failed."""
         if self._state != "open":
             raise OSError("the draft is gone")
-        file = self._file or self._create()
+        file = self._opened()
         file.write(self._next_batch())
         file.seek(0)
         yield from iter(partial(file.read, BATCH_BYTES), b"")
 
     def keep(self) -> bool:
         """Publish the original. Returns whether the handle opens it."""
-        if self._state == "open":
-            try:
-                # Windows can't rename an open file. The sweep spares an unlocked draft while its time is fresh.
-                with self._file or self._create() as file:
-                    file.write(self._next_batch())
-                    file.flush()
-                    now = time.time_ns()
-                    os.utime(self._draft_path, ns=(now, now))
-                os.replace(self._draft_path, self.path)
-            except OSError as error:
-                self._fail(error.strerror or type(error).__name__)
-            else:
-                self._state = "kept"
-                self._on_kept()
-                _syncer.submit(_sync, self.path)
-        return self._state == "kept"
+        if self._state != "open":
+            return self._state == "kept"
+        try:
+            self._publish()
+        except OSError as error:
+            self._fail(error.strerror or type(error).__name__)
+            return False
+        self._state = "kept"
+        self._on_kept()
+        _syncer.submit(_sync, self.path)
+        if self._owner is not None:
+            _syncer.submit(_sync, self.path.with_suffix(files.OWNER))
+        return True
 
     def discard(self) -> None:
         if self._state == "open":
             self._state = "dropped"
             files.dispose(self._delete, self._size)
 
+    def _publish(self) -> None:
+        # Windows can't rename an open file. The sweep spares an unlocked draft while its time is fresh.
+        with self._opened() as file:
+            file.write(self._next_batch())
+            file.flush()
+            write_record(self.path, self._owner)
+            now = time.time_ns()
+            os.utime(self._draft_path, ns=(now, now))
+        os.replace(self._draft_path, self.path)
+
     def _next_batch(self) -> bytes:
         """Waits for the write before it, and raises its error."""
         if self._writing is not None:
             self._writing.result()
-        batch, self._batch, self._batched_from = self._batch, [], self._size
-        return b"".join(batch)
+        batch = b"".join(self._batch)
+        self._batch = []
+        self._batched_from = self._size
+        return batch
 
-    def _create(self) -> BinaryIO:
-        files.make_folder(self._home)
-        self._file = open(self._draft_path, "x+b", opener=files.private)  # noqa: SIM115
-        files.try_lock(self._file.fileno())
+    def _opened(self) -> BinaryIO:
+        if self._file is None:
+            files.make_folder(self._home)
+            self._file = open(self._draft_path, "x+b", opener=files.private)  # noqa: SIM115
+            files.try_lock(self._file.fileno())
         return self._file
 
     def _fail(self, cause: str) -> None:

@@ -24,7 +24,8 @@ type OriginalKind = Literal["text", "json"]
 KEPT = {"text": ".txt", "json": ".json"}
 DRAFT = ".part"
 CACHE = ".db"
-# Version 0.1 kept an index of lines beside a large original.
+OWNER = ".owner"
+# Version 0.1 kept an index of lines beside a large original. Nothing reads it, but it is swept.
 OBSOLETE = ".lines"
 
 # Freeing a file's pages takes time in proportion to its size, which for more than this would hold up other calls.

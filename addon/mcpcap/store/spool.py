@@ -58,7 +58,9 @@ class DiskSpool:
             self._file = tempfile.TemporaryFile(buffering=0, dir=self._home)  # noqa: SIM115
         for index, chunk in enumerate(self._chunks):
             while chunk:  # A disk that is filling up takes part of a write.
-                chunk = self._chunks[index] = chunk[self._file.write(chunk) :]
+                written = self._file.write(chunk)
+                chunk = chunk[written:]
+                self._chunks[index] = chunk
         self._chunks.clear()
 
 
