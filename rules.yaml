@@ -51,10 +51,19 @@ clients:
     shows_one_copy: true
     script_env: OPENCODE_EXPERIMENTAL_CODE_MODE OPENCODE_EXPERIMENTAL
   copilot-cli: {max_tool_result_bytes: 20400, retrieval: both}
-  "qwen-cli-mcp-client*": {max_tool_result_chars: 27950}  # 28,000 for both copies together
+  "qwen-cli-mcp-client*":
+    max_tool_result_chars: 27950  # 28,000 for both copies together
+    max_error_bytes: 11000        # it writes an error twice, as JSON, within those 28,000
+    script_option: tools.codeModeOnly ~/.qwen/settings.json $QWEN_HOME/settings.json .qwen/settings.json
+  "goose*":                       # its own limit, of 200,000 characters, lies above the cap
+    shows_one_copy: true
+    hides_widget_data: true
+    script_option: >-
+      extensions.code_execution.enabled
+      ~/.config/goose/config.yaml $XDG_CONFIG_HOME/goose/config.yaml $APPDATA/Block/goose/config/config.yaml
   "visual studio code*": {max_tool_result_chars: 8192, shows_one_copy: true, retrieval: both}
-  cline: {max_tool_result_chars: 8000}
-  "@cline/core": {max_json_chars: 8000}
+  cline: {max_json_chars: 8000}          # in VS Code
+  "@cline/core": {max_json_chars: 8000}  # its CLI
   claude-ai:                      # Claude Desktop, which refuses a result over 1 MB
     max_json_chars: 1048576
     max_media_bytes: 1020KB

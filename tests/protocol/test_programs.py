@@ -149,3 +149,22 @@ def test_data_that_the_client_would_refuse_is_cut_to_the_cap(core):
 def test_structured_content_that_a_model_may_see_stays_capped(core, name, capabilities, tool_meta):
     connect(core, name, capabilities, tool_meta)
     assert shown(core.cut({"content": [text("12,000 rows")], "structuredContent": ROWS})) <= CAP
+
+
+GOOSE = "extensions:\n  developer: {{enabled: true}}\n  code_execution:\n    type: platform\n    enabled: {}\n"
+QWEN = '\ufeff{{\r\n\t// Mine\r\n\t"a": "https://b.test", // that\r\n\t"tools": {{"codeModeOnly":{}}}\r\n}}'
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "template"),
+    [("goose-cli", ".config/goose/config.yaml", GOOSE), ("qwen-cli-mcp-client-a", ".qwen/settings.json", QWEN)],
+)
+def test_a_code_mode_is_known_by_the_clients_own_config(core, tmp_path, monkeypatch, client, file, template):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    core.conversation.client = client
+    assert core.cut(RESULT) != RESULT
+    config = tmp_path / file
+    config.parent.mkdir(parents=True)
+    for written, whole in ("true", True), ("false", False), ("[", False), ("true", True):
+        config.write_text(template.format(written))
+        assert (core.cut(RESULT) == RESULT) is whole

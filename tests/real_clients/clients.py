@@ -5,6 +5,7 @@ list, or a URL. All that concerns the model is in `command` and `environment`, s
 """
 
 import json
+import shutil
 from dataclasses import dataclass
 
 from tests.real_clients.apis import ChatCompletions, GenerateContent, Messages, Responses, ToolCall
@@ -39,6 +40,10 @@ class Client:
     def search(self, server):
         """The calls that a model must make before it can use this server's tools."""
         return []
+
+    def invoke(self, server, tool, arguments):
+        """The call that a model makes to use this tool."""
+        return ToolCall(self.tool(server, tool), arguments)
 
     def prepare(self, home, url):
         """Writes the model's address, for a client that takes it only from a file."""
@@ -226,7 +231,9 @@ class Cline(Client):
         return {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_TELEMETRY_DISABLED": "1", "CLINE_SESSION_BACKEND_MODE": "local"}
 
 
+@dataclass(repr=False)
 class QwenCode(Client):
+    code_mode: bool = False
     name = "qwen"
     api = ChatCompletions()
     own_cut = "Tool output was too large|<persisted-output>"
@@ -234,9 +241,14 @@ class QwenCode(Client):
     def tool(self, server, tool):
         return f"mcp__{server}__{tool}"
 
+    def invoke(self, server, tool, arguments):
+        """It lists no MCP tool by itself. A model reaches them all through this one."""
+        return ToolCall("tool_call", {"name": self.tool(server, tool), "arguments": arguments})
+
     def install(self, home, servers, allowed):
         settings = {
             "mcpServers": entries(servers, lambda url: {"httpUrl": url}),
+            "tools": {"codeModeOnly": self.code_mode},
             "permissions": {"allow": [self.tool(*each) for each in allowed]},
             "security": {"auth": {"selectedType": "openai"}},
             "privacy": {"usageStatisticsEnabled": False},
@@ -279,4 +291,35 @@ class Pi(Client):
         return {"PI_OFFLINE": "1"}
 
 
-CLIENTS = [ClaudeCode(), Codex(), GeminiCli(), Opencode(), Crush()]
+@dataclass(repr=False)
+class Goose(Client):
+    code_mode: bool = False
+    name = "goose"
+    api = ChatCompletions()
+    own_cut = "The response returned from the tool call was larger"
+
+    def tool(self, server, tool):
+        return f"{server}__{tool}"
+
+    def install(self, home, servers, allowed):
+        """It allows every tool unless told otherwise."""
+        extensions = {"code_execution": {"type": "platform", "name": "code_execution", "enabled": self.code_mode}}
+        for name, server in servers.items():
+            if isinstance(server, str):
+                entry = {"type": "streamable_http", "uri": server}
+            else:
+                entry = {"type": "stdio", "cmd": server[0], "args": server[1:]}
+            extensions[name] = entry | {"name": name, "enabled": True, "timeout": 120}
+        write(home / ".config/goose/config.yaml", {"extensions": extensions})
+
+    def command(self, url):
+        program = shutil.which("goose-binary-linux-x64") or "goose-binary-linux-arm64"
+        return [program, "run", "--no-session", "--text", "go"]
+
+    def environment(self, url):
+        model = {"GOOSE_PROVIDER": "openai", "GOOSE_MODEL": "gpt-4o", "OPENAI_HOST": url, "OPENAI_API_KEY": "none"}
+        return model | {"GOOSE_DISABLE_KEYRING": "1", "GOOSE_TELEMETRY_OFF": "1"}
+
+
+CLIENTS = [ClaudeCode(), Codex(), GeminiCli(), Opencode(), Crush(), Cline(), QwenCode()]
+"""Those that mcpcap caps and that `init` knows. pi and goose have tests of their own."""

@@ -18,7 +18,7 @@ import threading
 import time
 from pathlib import Path
 
-from tests.real_clients.apis import ToolCall, event_stream
+from tests.real_clients.apis import event_stream
 from tests.support.processes import wait_until
 from tests.support.raw_server import RawServer
 
@@ -93,7 +93,7 @@ class Model(RawServer):
 
     def call(self, server, tool, **arguments):
         """Gives what the next prompt shows. Where the client defers the tool, this searches for it first."""
-        call = ToolCall(self.client.tool(server, tool), arguments)
+        call = self.client.invoke(server, tool, arguments)
         if call.name not in self.tools() and (search := self.client.search(server)):
             self.turn(*search)
         return self.turn(call)[0]

@@ -1,6 +1,7 @@
 """From a home with an ordinary stdio server, `init --apply` is all that it takes, and `--undo` takes it back."""
 
 import json
+import re
 import subprocess
 import sys
 import sysconfig
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.real_clients.clients import CLIENTS, Opencode, write
+from tests.real_clients.apis import ToolCall
+from tests.real_clients.clients import CLIENTS, Opencode, QwenCode, write
 from tests.real_clients.model import SERVER, Model, follow
 from tests.support.build_log import MIDDLE_LINE, build_log
 from tests.support.processes import REPO
@@ -50,3 +52,19 @@ def test_apply_then_undo(client, tmp_path, save):
     with Model(client, home) as model:
         assert "plain words" in model.call("files", "read", path=save("plain words"))
         assert not any(reader in tool for tool in model.tools())
+
+
+def test_qwen_code_takes_the_reader_of_a_server_whose_name_it_has_to_change(tmp_path, save):
+    client, home, command = QwenCode(), tmp_path / "home", install_mcpcap(tmp_path / "installed")
+    client.install(home, {"my.files": SERVER}, [("my.files", "read")])
+    subprocess.check_output([command, "init", "--apply"], cwd=home, env={"HOME": str(home)})
+    with Model(client, home) as model:
+        model.tools()
+        listed = set(re.findall(r"mcp__my_files__\w+", json.dumps(model.request)))
+
+        def call(tool, **arguments):
+            (name,) = [name for name in listed if re.fullmatch(rf"mcp__my_files__{tool}_[a-z0-9]{{7}}", name)]
+            return model.turn(ToolCall("tool_call", {"name": name, "arguments": arguments}))[0]
+
+        reader, handle = follow(call("read", path=save(build_log(300_000))))
+        assert MIDDLE_LINE in call(reader, handle=handle, pattern="artifact")

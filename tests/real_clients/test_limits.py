@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.real_clients.clients import CLIENTS, Codex
+from tests.real_clients.clients import CLIENTS, Cline, Codex
 from tests.real_clients.model import follow
 from tests.real_clients.texts import FIRST, LAST, LINES, OWN_LIMITS, large
 
@@ -34,6 +34,11 @@ def untimed(shown):
     return re.sub(r"\AWall time: [\d.]+", "", shown)
 
 
+def parsed(client, shown):
+    """Cline shows a result as JSON, with its keys in an order that depends on the transport."""
+    return json.loads(shown) if isinstance(client, Cline) else shown
+
+
 def has_own_cut(client, shown):
     return bool(client.own_cut and re.search(client.own_cut, shown))
 
@@ -45,10 +50,12 @@ def assert_cut_once(client, shown):
 
 def assert_whole_page(client, shown, text):
     """It runs from the start of the text to where the call after it goes on."""
+    assert not has_own_cut(client, shown)
+    if isinstance(client, Cline):
+        shown = "\n".join(block["text"] for block in parsed(client, shown)["content"])
     offset = json.loads(re.findall(r'\{"handle": .*?\}', shown)[-1])["offset"]
     assert offset > 4000
     assert text.encode()[:offset].decode() in shown
-    assert not has_own_cut(client, shown)
 
 
 @kinds
@@ -58,7 +65,10 @@ def test_a_result_just_under_its_limit_arrives_as_it_does_directly(client, direc
     text = limit.text_at(0.995, kind, tool)
     path = save(text)
     shown = direct.call(server, tool, path=path)
-    assert limit.copy(text, tool) in shown
+    if isinstance(client, Cline):
+        assert parsed(client, shown) == parsed(client, limit.copy(text, tool))
+    else:
+        assert limit.copy(text, tool) in shown
     assert untimed(capped.call(server, tool, path=path)) == untimed(shown)
 
 

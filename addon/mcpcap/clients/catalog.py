@@ -210,9 +210,13 @@ CLIENTS = (
         name="Qwen Code",
         programs=("qwen",),
         files=_QWEN,
+        borrowed=("<project>/.mcp.json",),
         switched_off=tuple((file, ("mcp", "excluded")) for file in _QWEN),
         variables=variables.SHELL,
-        permits=(Permit(("includeTools",), only_if_present=True, denials=("excludeTools",)),),
+        permits=(
+            Permit(("includeTools",), only_if_present=True, denials=("excludeTools",)),
+            Permit(("permissions", "allow"), "mcp__{server}__{reader}", _QWEN, denials=("deny", "ask"), waiver="trust"),
+        ),
     ),
     KnownClient(
         name="Roo Code",

@@ -265,9 +265,9 @@ class Abridger:
 
 
 def _load(limits: Limits, budget: int, settings: Settings, rendering: _Rendering, wire: float = math.inf) -> float:
-    """Over 1 if it doesn't fit. A client that picks a copy also joins its blocks, and counts what it puts between."""
+    """Over 1 if it doesn't fit. Some clients count what they put between its blocks."""
     texts = rendering.texts
-    if settings.shows_one_copy and (joints := len(texts) - _UNCHARGED_BLOCKS) > 0:
+    if settings.counts_joints and (joints := len(texts) - _UNCHARGED_BLOCKS) > 0:
         texts, limits = [*texts, *[_JOINT] * joints], replace(limits, size=budget)
     return max(limits.load(texts), rendering.wire_size / wire)
 

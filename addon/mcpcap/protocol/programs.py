@@ -38,6 +38,10 @@ def all_calls_are_scripts(settings: Settings) -> bool:
     if settings.always_scripts:
         _warn_once("any of the client's calls may come from a script", "always_scripts")
         return True
+    option = settings.script_option
+    if option is not None and option.is_on():
+        _warn_once(f"{printable(option.key)} says that the client's calls come from scripts", "script_option")
+        return True
     for name in settings.script_env:
         value = os.environ.get(name, "").lower()
         if value in ("0", "false", "no", "off"):

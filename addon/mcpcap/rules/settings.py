@@ -6,6 +6,7 @@ from typing import Literal
 
 from mcpcap.common.limits import MIN_CAP as MIN_CAP
 from mcpcap.common.limits import Limits
+from mcpcap.rules.client_option import ClientOption
 
 # The room of MIN_CAP, in the other units.
 MIN_LINES = 20
@@ -48,6 +49,8 @@ class Settings:
     """`KEY=GLOB`: what is in the `_meta` of a call from one of the client's scripts."""
     script_env: tuple[str, ...] = ()
     """The first of these variables that is set says whether all the client's calls come from scripts."""
+    script_option: ClientOption | None = None
+    """The switch in the client's own config that makes all its calls come from scripts."""
     feeds_widget: bool = False
     """No key of a rules file. It is set for a call whose structuredContent only a widget gets."""
 
@@ -59,6 +62,11 @@ class Settings:
     @property
     def names_reader(self) -> bool:
         return self.retrieval in ("tool", "both")
+
+    @property
+    def counts_joints(self) -> bool:
+        """Whether the client joins a result's blocks into one text, and counts what it puts between them."""
+        return self.shows_one_copy or self.max_tool_result_chars is not None
 
     def limits(self, failed: bool = False) -> Limits:
         """For a result, or if `failed` for an error. They exist only where the cap is on."""

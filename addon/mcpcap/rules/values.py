@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from mcpcap.common.printable import printable
+from mcpcap.rules.client_option import ClientOption
 from mcpcap.rules.settings import MIN_CAP, MIN_LINES, MIN_TOKENS, Retrieval
 
 type Parsers = Mapping[str, Callable[[str], object]]
@@ -141,6 +142,15 @@ def _variables(text: str) -> tuple[str, ...]:
     return tuple(re.findall(r"\w+", text))
 
 
+def _client_option(text: str) -> ClientOption | None:
+    if _plain(text) in _NULL + _OFF:
+        return None
+    words = text.split()
+    if len(words) < 2:
+        raise _not(text, "a key and the files that may hold it, such as tools.codeMode ~/.agent.json, or off")
+    return ClientOption(key=words[0], files=tuple(words[1:]))
+
+
 def _hint(text: str) -> str | None:
     if _plain(text) in ("", *_NULL, *_OFF):
         return None
@@ -199,5 +209,6 @@ CLIENT: Parsers = {
     "always_scripts": _switch,
     "script_meta": _meta_sign,
     "script_env": _variables,
+    "script_option": _client_option,
 }
 STORE: Parsers = {"ttl": _duration, "max_bytes": _quota}
