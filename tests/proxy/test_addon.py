@@ -10,6 +10,8 @@ from mitmproxy.options import Options
 from mitmproxy.tools.dump import DumpMaster
 
 from mcpcap.proxy.addon import Mcpcap
+from tests.e2e.links import LegacyLink, events
+from tests.e2e.messages import call, text_reply
 from tests.support.bulk import accept_websocket, open_websocket
 from tests.support.processes import PATIENCE, REPO, clean_environment, free_port
 from tests.support.proxy import ADDON, MITMDUMP, Proxy
@@ -66,12 +68,22 @@ def test_mitmweb_caps_and_shows_the_cut(tmp_path):
     proxy = Proxy(tmp_path, options=["--no-web-open-browser", "--web-port", web, "--set", "web_password=test"])
     proxy.command[:3] = [sys.executable, "-c", "from mitmproxy.tools.main import mitmweb; mitmweb()"]
     with proxy, RawServer() as server, proxy.client() as client:
-        assert is_capped(client.post(server.route(big_result), json=CALL).content)
+        received = client.post(server.route(big_result), json=CALL).content
+        assert is_capped(received)
         # An upgraded connection is one flow, with nothing kept of what follows.
         server.route_at("/socket", lambda exchange: (accept_websocket(exchange), exchange.socket.sendall(b"hello")))
         with connect(proxy.port, f"127.0.0.1:{server.port}") as sock, open_websocket(sock, "/socket") as frames:
             assert frames.read() == b"hello"
         cut, other = httpx2.get(f"http://127.0.0.1:{web}/flows?token=test", trust_env=False).json()
+        body = f"http://127.0.0.1:{web}/flows/%s/response/content.data?token=test"
+        assert httpx2.get(body % cut["id"], trust_env=False).content == received
+
+        # A stream that stays open shows its cuts as they come.
+        with LegacyLink(client, server) as link:
+            received = link.ask(call(), text_reply())
+            flows = httpx2.get(f"http://127.0.0.1:{web}/flows?token=test", trust_env=False).json()
+            shown = httpx2.get(body % flows[2]["id"], trust_env=False).content
+            assert [event["data"] for event in events([shown])][1:] == [received]
     assert f"127.0.0.1:{server.port}" in cut["comment"]
     assert (cut["marked"], other["marked"]) == ("✂", "")
 

@@ -1,3 +1,6 @@
+import json
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -9,7 +12,9 @@ import psutil
 import pytest
 
 import mcpcap
-from tests.support.processes import UNDER_WINE
+from mcpcap.common.caller import Caller
+from mcpcap.common.limits import Limits
+from tests.support.processes import REPO, UNDER_WINE
 
 RUNAWAY = "(a+)+$"
 TEXT = "a" * 60 + "!\nneedle\n"
@@ -103,12 +108,75 @@ def test_a_worker_ignores_the_working_directory_and_dies_with_its_parent(new_she
     wait_until(lambda: has_ended(worker))
 
 
+OPEN_SESSION = """
+import json, sys
+sys.path.insert(0, sys.argv[1])
+from mcpcap.library import Capper
+capper = Capper(rules="rules.yaml", store="store")
+print(sys.modules["mcpcap"].__file__, flush=True)
+for line in sys.stdin:
+    print(json.dumps(capper.read(json.loads(line))), flush=True)
+"""
+
+
+def replace_by_another_version(package):
+    """With its compiled code, and with the same sizes, so that only the files' times tell."""
+    for file in package.rglob("*.py"):
+        written = file.stat()
+        file.write_bytes(b"1/0".ljust(written.st_size))
+        os.utime(file, (written.st_mtime + 60,) * 2)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", str(package)], check=True)
+
+
+@pytest.mark.parametrize("upgrade", [replace_by_another_version, shutil.rmtree])
+def test_an_open_session_keeps_its_reader_through_an_upgrade(new_shelf, tmp_path, upgrade):
+    package = tmp_path / "site" / "mcpcap"
+    shutil.copytree(Path(mcpcap.__file__).parent, package)
+    if not (package / "rules.yaml").exists():
+        shutil.copy(REPO / "rules.yaml", package)
+    handle = new_shelf().keep('[{"name": "needle"}, {"name": "hay"}]')
+    command = [sys.executable, "-c", OPEN_SESSION, str(package.parent)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as parent:
+        assert Path(parent.stdout.readline().strip()).parent == package
+        upgrade(package)
+        on_disk = {file: file.read_bytes() for file in package.rglob("*.*")}
+        for arguments in {"pattern": "needle"}, {"sql": "SELECT name FROM rows"}, {"outline": True}:
+            print(json.dumps({"handle": handle, **arguments}), file=parent.stdin, flush=True)
+            result = json.loads(parent.stdout.readline())
+            assert not result["isError"] and "name" in result["content"][0]["text"], result
+    assert {file: file.read_bytes() for file in package.rglob("*.*")} == on_disk
+
+
 @pytest.mark.parametrize(
-    ("command", "cause"),
-    [((sys.executable, "-c", "import absent"), "No module named 'absent'"), (("/no/such/python",), "/no/such/python")],
+    ("command", "cause", "advice"),
+    [
+        ((sys.executable, "-c", "import absent"), "No module named 'absent'", "restart"),
+        (("/no/such/python",), "/no/such/python", "restart"),
+        ((sys.executable, "-c", "1/0"), "ZeroDivisionError", "another way"),
+    ],
 )
-def test_a_worker_that_fails_to_start_is_logged(new_shelf, monkeypatch, caplog, command, cause):
+def test_a_worker_that_fails_is_logged_and_the_error_says_what_helps(
+    new_shelf, monkeypatch, caplog, command, cause, advice
+):
     monkeypatch.setattr("mcpcap.reader.workers.pool._COMMAND", command)
     shelf = new_shelf()
-    assert "page by offset" in shelf.error(shelf.keep(TEXT), pattern="needle")
+    error = shelf.error(shelf.keep(TEXT), pattern="needle")
+    assert advice in error and "page by offset" in error and "Try again" not in error
     assert cause in caplog.text
+
+
+def test_a_worker_gets_only_those_files_of_a_query_that_its_caller_may_read(new_shelf, monkeypatch):
+    shelf, jobs = new_shelf(), []
+    monkeypatch.setattr("mcpcap.reader.workers.pool.Workers.run", lambda self, job, cancellation: jobs.append(job))
+    alice, bob = Caller("server", {"key": "alice"}), Caller("server", {"key": "bob"})
+    first, second, foreign = drafts = [shelf.store.draft("text", owner) for owner in (alice, alice, bob)]
+    assert all(draft.keep() for draft in drafts)
+    unknown = "mcpcap:" + "a" * 20
+    sql = f'SELECT * FROM rows, "{second.handle}", "{foreign.handle}", "{unknown}", "mcpcap:typo"'
+
+    shelf.reader.call({"handle": first.handle, "sql": sql}, Limits(1024), caller=alice)
+
+    others = jobs[0].others
+    assert others[second.handle] == second.path
+    assert others[foreign.handle].replace(foreign.handle, unknown) == others[unknown]
+    assert "not a handle" in others["mcpcap:typo"]

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import mcpcap
+from mcpcap.common.caller import Caller
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.store.cache import cached
 from mcpcap.store.store import BadHandle, Store
@@ -229,6 +230,48 @@ def test_what_version_0_1_stored_opens_and_is_swept(new_shelf):
     make_old(text, 25 * 3600)
     shelf.store.tick()
     assert contents(home) == [rows]
+
+
+ALICE, BOB = Caller("server", {"key": "alice"}), Caller("server", {"key": "bob"})
+
+
+def test_an_owners_record_is_private_and_lasts_as_long_as_its_original(tmp_path):
+    store = store_at(tmp_path, max_bytes=4)
+    draft = store.draft("text", ALICE)
+    draft.write(b"data")
+    assert draft.keep()
+    record = draft.path.with_suffix(".owner")
+    make_old(record, 10**6)
+    store.tick()
+    assert store.find(draft.handle, ALICE) == store.find(draft.handle) == draft.path
+    with pytest.raises(BadHandle):
+        store.find(draft.handle, BOB)
+    assert WINDOWS or stat.S_IMODE(record.stat().st_mode) == 0o600
+    make_old(draft.path, 10**6)
+    store_at(tmp_path).tick()
+    assert list(store.home.iterdir()) == []
+
+
+def test_an_original_never_appears_without_its_record_whatever_is_swept_meanwhile(tmp_path, monkeypatch):
+    store = store_at(tmp_path)
+
+    def replace(draft, original, real=os.replace):
+        store_at(tmp_path).tick()
+        assert original.with_suffix(".owner").stat().st_size > 0
+        real(draft, original)
+
+    monkeypatch.setattr(os, "replace", replace)
+    assert store.draft("text", ALICE).keep()
+
+
+@pytest.mark.parametrize("damage", [b"", b'{"server": "', b"\0" * 200])
+def test_a_damaged_record_lets_no_caller_in(tmp_path, damage):
+    store = store_at(tmp_path)
+    draft = store.draft("text", ALICE)
+    assert draft.keep()
+    draft.path.with_suffix(".owner").write_bytes(damage)
+    with pytest.raises(BadHandle):
+        store.find(draft.handle, ALICE)
 
 
 def cache_for(draft, size, key="rows"):
