@@ -113,3 +113,15 @@ need_clients() {
     [[ $(crush --version 2>/dev/null) = *"$crush"* ]] || from_conda_forge crush "crush=$crush" ||
         die "this needs crush $crush. Put it on PATH, or install micromamba, which can fetch it."
 }
+
+# The database and shell servers in tests/real_servers. Call need_python first.
+need_servers() {
+    local wanted=$ROOT/tests/real_servers
+    need_postgres || die "this needs micromamba, to fetch Postgres."
+    from_npm postgres-server "$wanted/package.json"
+    from_pypi duckdb "$wanted/requirements-duckdb.txt"
+    from_pypi servers "$wanted/requirements.txt"
+    # It pins one release of pglast, which not every index has. Any of that series will do.
+    [ -x "$TOOLS/servers/bin/postgres-mcp" ] ||
+        "$TOOLS/servers/bin/python" -m pip install -qq --disable-pip-version-check --no-deps postgres-mcp==0.3.0 >&2
+}

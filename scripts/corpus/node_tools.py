@@ -20,7 +20,7 @@ export default async function* (events) {
   for await (const { type, data } of events) {
     const error = data?.details?.error;
     if (type !== "test:fail" || error.failureType === "subtestsFailed") continue;
-    yield JSON.stringify([data.name, error.cause?.name ?? "", error.cause?.message ?? error.message]) + "\\n";
+    yield JSON.stringify([data.name, error.cause?.name ?? "Error", error.cause?.message ?? error.message]) + "\\n";
   }
 }
 """

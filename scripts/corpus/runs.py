@@ -16,6 +16,8 @@ FEW_FAILURES = 10
 # The start of a message is enough to know it by.
 _MESSAGE_CHARS = 60
 _KIND_WORDS = 5
+# A shorter one, such as `{`, would be found by chance.
+_LEAST_MESSAGE_CHARS = 6
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _COMPARISON = re.compile(r"assert|Failed: DID NOT", re.IGNORECASE)
 _VALUE = re.compile(r"""\S+\(\)|'.*?('|$)|".*?("|$)|`.*?(`|$)|[(\[{<].*|\w*\d\w*""")
@@ -86,13 +88,14 @@ def by_kind(findings: Iterable[tuple[str, str]]) -> Causes:
     """Groups pairs of a kind, such as a compiler's error code, and a message."""
     messages = defaultdict(set)
     for kind, message in findings:
-        messages[kind].add(opening(message))
+        if len(opening(message)) >= _LEAST_MESSAGE_CHARS:
+            messages[kind].add(opening(message))
     return {kind: sorted(signs) for kind, signs in messages.items()}
 
 
 def causes_of_tests(failures: list[tuple[str, str]]) -> Causes:
     """From pairs of a test's name and its message: each kind of message and, if few tests failed, each name."""
-    causes = by_kind((kind_of(message), message) for _, message in failures if message.strip())
+    causes = by_kind((kind_of(message), message) for _, message in failures)
     names = {name for name, _ in failures}
     if len(names) <= FEW_FAILURES:
         causes |= {f"test {name}": [opening(name)] for name in sorted(names)}
