@@ -118,7 +118,7 @@ need_clients() {
 need_servers() {
     local wanted=$ROOT/tests/real_servers
     need_postgres || die "this needs micromamba, to fetch Postgres."
-    from_npm postgres-server "$wanted/package.json"
+    from_npm node-servers "$wanted/package.json"
     from_pypi duckdb "$wanted/requirements-duckdb.txt"
     from_pypi servers "$wanted/requirements.txt"
     # It pins one release of pglast, which not every index has. Any of that series will do.
