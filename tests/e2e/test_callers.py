@@ -13,10 +13,13 @@ from tests.e2e.messages import (
     call,
     initialize,
     initialized,
+    reply,
+    request,
     result_of,
     shown_bytes,
     stateless_meta,
     text_reply,
+    text_result,
 )
 from tests.support.processes import PATIENCE
 
@@ -103,6 +106,29 @@ def test_a_handshake_that_began_a_session_names_no_request_outside_it(link, shak
     link.reply_headers = {}
     assert_cap(CAP)
     assert_cap(FRUGAL, {"mcp-session-id": "own"})
+
+
+@pytest.mark.parametrize("session", [{}, {"mcp-session-id": "from-before-the-restart"}], ids=["sessionless", "session"])
+@pytest.mark.parametrize(("agent", "cap"), [("Frugal/2.1 (cli)", FRUGAL), ("undici", CAP), ("frugality/1", CAP)])
+def test_with_no_handshake_seen_the_user_agent_may_name_the_client(assert_cap, session, agent, cap):
+    assert_cap(cap, {"user-agent": agent} | session)
+
+
+def test_the_handshake_counts_for_more_than_the_user_agent(shake_hands, assert_cap):
+    headers = {"user-agent": "frugal/1"}
+    shake_hands("another", headers)
+    assert_cap(CAP, headers)
+
+
+@pytest.mark.parametrize("has_apps", [True, False])
+def test_the_handshake_says_whether_a_widgets_own_tool_passes_whole(send, has_apps):
+    handshake = initialize(client="a-host")
+    if has_apps:
+        handshake["params"]["capabilities"] = {"extensions": {"io.modelcontextprotocol/ui": {}}}
+    send(handshake, initialized(), None)
+    tool = {"name": "get_log", "inputSchema": {"type": "object"}, "_meta": {"ui": {"visibility": ["app"]}}}
+    send(request("tools/list"), reply({"tools": [tool]}), None)
+    assert (send(call(), text_reply(), None) == text_result()) is has_apps
 
 
 @pytest.mark.parametrize("named_in", ["handshake", "each request"])

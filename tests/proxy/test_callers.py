@@ -1,7 +1,7 @@
 import pytest
 from mitmproxy.test import tflow
 
-from mcpcap.proxy.callers import FORGET_AFTER_SECONDS, Callers
+from mcpcap.proxy.callers import FORGET_AFTER_SECONDS, Callers, Introduction
 
 
 @pytest.fixture
@@ -13,27 +13,35 @@ def wait(monkeypatch):
 
 def test_a_client_is_known_while_it_calls_and_for_some_hours_after(wait):
     callers = Callers()
-    callers.remember(tflow.tflow(), "one")
+    callers.remember(tflow.tflow(), Introduction("one"))
     for _ in range(3):
         wait(FORGET_AFTER_SECONDS)
-        assert callers.name(tflow.tflow()) == "one"
+        assert callers.introduction(tflow.tflow()).name == "one"
     wait(FORGET_AFTER_SECONDS + 1)
-    assert callers.name(tflow.tflow()) is None
+    assert callers.introduction(tflow.tflow()).name is None
 
 
 def test_two_that_look_alike_stay_unnamed_until_both_have_been_silent(wait):
     callers = Callers()
     for name in "one", "two", "two":
-        callers.remember(tflow.tflow(), name)
+        callers.remember(tflow.tflow(), Introduction(name))
         wait(FORGET_AFTER_SECONDS)
-    assert callers.name(tflow.tflow()) is None
+    assert callers.introduction(tflow.tflow()).name is None
     wait(FORGET_AFTER_SECONDS + 1)
-    callers.remember(tflow.tflow(), "two")
-    assert callers.name(tflow.tflow()) == "two"
+    callers.remember(tflow.tflow(), Introduction("two"))
+    assert callers.introduction(tflow.tflow()).name == "two"
 
 
 def test_another_address_is_another_client():
     callers, other = Callers(), tflow.tflow()
-    callers.remember(tflow.tflow(), "one")
+    callers.remember(tflow.tflow(), Introduction("one"))
     other.client_conn.peername = ("127.0.0.2", 22)
-    assert callers.name(other) is None
+    assert callers.introduction(other).name is None
+
+
+def test_of_two_that_look_alike_both_must_run_widgets():
+    callers = Callers()
+    callers.remember(tflow.tflow(), Introduction("one", runs_widgets=True))
+    assert callers.introduction(tflow.tflow()).runs_widgets
+    callers.remember(tflow.tflow(), Introduction("one", runs_widgets=False))
+    assert callers.introduction(tflow.tflow()) == Introduction("one", runs_widgets=False)

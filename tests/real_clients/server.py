@@ -1,6 +1,7 @@
 """A server of files, written with the official Python SDK: `python server.py` for stdio, or `PORT PEM` for HTTPS.
 
-Over HTTPS it has no sessions, so only a client's handshake says which client it is.
+Over HTTPS it has no sessions, so only a client's handshake says which client it is. With `PORT` alone it speaks plain
+HTTP, and has sessions.
 """
 
 import sys
@@ -47,9 +48,8 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
         # As JSON, since crush drops a large SSE event before its model is asked.
-        app = server.streamable_http_app(json_response=True, stateless_http=True, transport_security=any_host)
-        uvicorn.run(
-            app, port=int(sys.argv[1]), ssl_certfile=sys.argv[2], log_level="error", timeout_graceful_shutdown=1
-        )
+        pem = sys.argv[2] if sys.argv[2:] else None
+        app = server.streamable_http_app(json_response=True, stateless_http=bool(pem), transport_security=any_host)
+        uvicorn.run(app, port=int(sys.argv[1]), ssl_certfile=pem, log_level="error", timeout_graceful_shutdown=1)
     else:
         server.run()

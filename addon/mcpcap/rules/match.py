@@ -138,7 +138,7 @@ class Rules:
     def __init__(self, layers: Layers) -> None:
         self.store = StoreLimits(**values(layers.store))
         self.clients = list(layers.shipped_clients | layers.clients)
-        clients = _Clients(layers)
+        clients = self._clients = _Clients(layers)
         rules = {key: ServerRule(str(key), server, layers, clients) for key, server in layers.servers.items()}
         self._unnamed = ServerRule(None, ServerLayers("", {}, {}), layers, clients)
         self._stdio = {key: rule for key, rule in rules.items() if isinstance(key, str)}
@@ -160,6 +160,10 @@ class Rules:
             if address.holds(parts):
                 return rule
         return self._unnamed
+
+    def has_client(self, name: str) -> bool:
+        """Whether an entry under `clients` applies to a client of this name."""
+        return self._clients.find(name) != (None, None)
 
     def stdio(self, name: str) -> ServerRule:
         key = self._stdio_names.find(STDIO + name)
