@@ -23,7 +23,9 @@ _REPLACED = re.compile(
 def is_guarded(tool: str | None, rule: ServerRule) -> bool:
     """A write tool whose own results are uncapped can still be handed another tool's cut result."""
     settings = rule.settings(tool)
-    return settings.write_guard and not settings.dry_run and (settings.cuts or not rule.wholly_off)
+    if not settings.write_guard or settings.dry_run:
+        return False
+    return settings.cuts or not rule.wholly_off
 
 
 def writes_marker(arguments: Any) -> bool:
@@ -31,10 +33,11 @@ def writes_marker(arguments: Any) -> bool:
     unseen = [("", arguments)]
     while unseen:
         name, value = unseen.pop()
-        if isinstance(value, str) and is_marked(value) and not _REPLACED.fullmatch(name):
-            return True
-        if isinstance(value, dict):
-            if any(map(is_marked, value)):
+        if isinstance(value, str):
+            if is_marked(value) and not _REPLACED.fullmatch(name):
+                return True
+        elif isinstance(value, dict):
+            if any(is_marked(key) for key in value):
                 return True
             unseen += value.items()
         elif isinstance(value, list):

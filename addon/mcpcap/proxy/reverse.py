@@ -56,17 +56,22 @@ class Reverse:
         """Servers redirect `/mcp` to `/mcp/` by their own address; a client that followed would go uncapped."""
         request, response = flow.request, flow.response
         assert response
-        if 300 <= response.status_code < 400 and isinstance(flow.client_conn.proxy_mode, ReverseMode):
-            location = response.headers.get("Location", "")
-            for name in (authority(request.host, request.port), _usual_authority(request)):
-                path = location.removeprefix(f"{request.scheme}://{name}")
-                # A path that starts with two slashes would be read as another host.
-                if path != location and path[:1] == "/" and path[1:2] not in ("/", "\\"):
-                    response.headers["Location"] = path
+        is_redirect = 300 <= response.status_code < 400
+        if not is_redirect or not isinstance(flow.client_conn.proxy_mode, ReverseMode):
+            return
+        location = response.headers.get("Location", "")
+        for name in (authority(request.host, request.port), _usual_authority(request)):
+            path = location.removeprefix(f"{request.scheme}://{name}")
+            # A path that starts with two slashes would be read as another host.
+            if path != location and path.startswith("/") and not path.startswith(("//", "/\\")):
+                response.headers["Location"] = path
 
 
 def _usual_authority(request: http.Request) -> str:
-    return authority(request.host, None if request.port == DEFAULT_PORTS.get(request.scheme) else request.port)
+    """The server's name as a URL usually has it: without the port, if that is the scheme's own."""
+    if request.port == DEFAULT_PORTS.get(request.scheme):
+        return authority(request.host)
+    return authority(request.host, request.port)
 
 
 def parse_allowed_hosts(entries: list[str]) -> tuple[str, ...]:
@@ -82,8 +87,11 @@ def parse_allowed_hosts(entries: list[str]) -> tuple[str, ...]:
 
 @lru_cache(256)
 def is_allowed(header: str, own: tuple[str, ...], allowed: tuple[str, ...]) -> bool:
+    """`own` has the proxy's own addresses, and `allowed` the globs of the option."""
     host = host_of(header)
-    return bool(host and (is_loopback(host) or host in own or any(fnmatchcase(host, glob) for glob in allowed)))
+    if not host:
+        return False
+    return is_loopback(host) or host in own or any(fnmatchcase(host, glob) for glob in allowed)
 
 
 def _refuse(flow: http.HTTPFlow, header: str, value: str) -> None:

@@ -10,7 +10,8 @@ from mcpcap.store import files
 
 def cached(original: Path, key: str, build: Callable[[Path], None]) -> Path:
     """The file for `key`, which `build` fills unless that has been done. Like an original, it appears whole."""
-    path = original.with_suffix(f".{hashlib.sha256(key.encode()).hexdigest()[:16]}{files.CACHE}")
+    digest = hashlib.sha256(key.encode()).hexdigest()[:16]
+    path = original.with_suffix(f".{digest}{files.CACHE}")
     if path.exists():
         return path
     draft = original.with_name(files.new_name() + files.DRAFT)
