@@ -31,6 +31,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("tools", nargs="*", choices=list(MODULE_OF), help="default: all")
     arguments = parser.parse_args()
+    # Without these, pytest and mypy would look further up, and find this project's settings.
+    (WORK / "pytest.ini").write_text("[pytest]\n")
+    (WORK / "mypy.ini").write_text("[mypy]\n")
     for tool in arguments.tools or MODULE_OF:
         module = importlib.import_module(f"scripts.corpus.{MODULE_OF[tool]}")
         for run in map(without_local_paths, getattr(module, tool)()):
