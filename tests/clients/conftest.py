@@ -54,6 +54,10 @@ def machine(tmp_path, monkeypatch, capsys):
     for name in ("PROGRAMDATA", "PROGRAMFILES"):
         monkeypatch.setenv(name, str(tmp_path / "etc"))
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    # `init` only looks for it.
+    machine.npx = machine.write("../node/npx.cmd" if os.name == "nt" else "../node/npx", "").resolve()
+    machine.npx.chmod(0o755)
+    monkeypatch.setenv("PATH", str(machine.npx.parent), prepend=os.pathsep)
     monkeypatch.setattr("mcpcap.clients.places.SYSTEM_ROOT", tmp_path)
     monkeypatch.chdir(machine.project)
     return machine

@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-from mcpcap.clients import journal
+from mcpcap.clients import drafts
 from mcpcap.clients.commands import launcher
 from mcpcap.protocol.identity import http_identity, stdio_identity
 
@@ -44,7 +44,7 @@ def test_apply_wraps_and_allows_and_undo_leaves_no_trace(machine):
     assert machine.read(CLAUDE)["mcpServers"]["off"]["command"] == "npx"
     remote = http_identity("ci.test", 443, "/mcp").reader
     assert machine.read(SETTINGS) == {"permissions": {"allow": [f"mcp__files__{READER}", f"mcp__ci__{remote}"]}}
-    for words in ("files (stdio:files): capped\n", "2 of 2", "mcpcap run -- claude", "Restart Claude Code."):
+    for words in ("files (stdio:files): capped\n", "1 of 2", "mcpcap run -- claude", "Restart Claude Code."):
         assert words in output
     applied = machine.snapshot()
     assert "No config was changed" in machine.mcpcap("init", "--apply")
@@ -212,7 +212,7 @@ def test_what_a_running_client_writes_meanwhile_is_kept(machine, monkeypatch, wr
             written.append(machine.write(CURSOR, servers() | {"count": len(written) + 1}))
         copystat(source, draft)
 
-    monkeypatch.setattr(journal.shutil, "copystat", client_writes_first)
+    monkeypatch.setattr(drafts.shutil, "copystat", client_writes_first)
     machine.mcpcap("init", "--apply", status=status)
     assert machine.read(CURSOR) == servers(files=FILES if status else WRAPPED) | {"count": len(written)}
     assert os.listdir(file.parent) == [file.name]

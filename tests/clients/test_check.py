@@ -53,7 +53,8 @@ def test_coverage_counts_only_what_the_proxy_will_cap(machine, monkeypatch):
     machine.write("project/crush.json", {"mcp": capped | {"off": {"command": "db", "disabled": True}}})
     rules = load_rules(machine.rules)
     assert coverage(rules, "/usr/bin/claude") == (
-        "4 of 7 configured servers are capped; the reader isn't permitted for 4 (see `mcpcap check`)"
+        "4 of 7 configured servers are capped; the reader isn't permitted for 4; "
+        "not capped: unnamed, bypassed, bare (see `mcpcap check`)"
     )
     assert coverage(rules, "crush").startswith("3 of 4 ")
     assert coverage(rules, "python").startswith("7 of 11 ")
@@ -80,43 +81,19 @@ def test_bad_rules_fail_with_one_line(machine, command):
     assert machine.mcpcap(command, status=1) == expected
 
 
-def test_a_url_gets_its_settings_and_where_each_comes_from(machine):
-    machine.write(machine.rules, "defaults:\n  head_ratio: 0.5")
-    machine.write(machine.hosts / "ci.test.yaml", "cut_to: 8KB\ntools:\n  get_*:\n    max_tool_result_bytes: 40000")
-    output = machine.mcpcap("check", "https://ci.test/mcp?key=hunter", "get_log")
-    assert output.startswith("ci.test:443, tool get_log: capped through the proxy\n")
-    assert re.search(r"max_tool_result_bytes: +40000 .*ci.test.yaml:4\n", output)
-    assert re.search(r"cut_to: +8192 .*ci.test.yaml:1\n", output)
-    assert re.search(r"head_ratio: +0.5 .*mcpcap.rules.yaml:2\n", output)
-    assert re.search(r"claude-code\n +max_tool_result_chars: +50000 .*rules.yaml:\d+\n", output)
-    assert output.count("max_tool_result_bytes") == 3, "of the clients' ceilings, only two are lower"
-    assert "hunter" not in output
-
-
-@pytest.mark.parametrize(
-    ("target", "status", "words"),
-    [
-        ("https://a.test", 0, "NOT capped through the proxy"),
-        ("http://a.test", 0, ": capped through the proxy"),
-        ("mcp.a.test/mcp", 0, "Rule: mcp.*"),
-        ("localhost:3000", 0, "localhost:3000: capped through the proxy"),
-        ("stdio:db", 0, "NOT capped: the rules turn it off"),
-        ("https://a.test:8443", 0, "add a.test to `servers`"),
-        ("STDIO:dry", 0, "stdio:dry: NOT capped: dry_run"),
-        ("stdio:", 2, "needs the server's name"),
-        ("ftp://a.test", 2, "expected a URL or stdio:NAME"),
-    ],
-)
-def test_kinds_of_target(machine, target, status, words):
-    machine.write(machine.rules, "servers: {stdio:db: {max_tool_result_bytes: off}, stdio:dry: {dry_run: true}}")
-    assert words in machine.mcpcap("check", target, status=status)
-
-
-def test_an_editor_is_not_sent_to_mcpcap_run(machine):
-    machine.write("project/.vscode/mcp.json", {"servers": {"a": {"url": "https://mcp.a.test"}}})
-    output = machine.mcpcap("check")
-    assert '"http.proxy"' in output
-    assert "mcpcap run" not in output
+def test_each_kind_of_client_is_led_to_one_way(machine):
+    remote = {"mcpServers": {"a": {"url": "https://mcp.a.test/mcp"}}}
+    machine.write(".claude.json", remote)
+    machine.write(".cursor/mcp.json", remote)
+    machine.write(".kiro/settings/mcp.json", remote)
+    machine.write("project/.vscode/mcp.json", {"servers": {"a": {"url": "https://mcp.a.test/?key=1"}}})
+    claude, cursor, kiro, vs_code, summary = machine.mcpcap("check").split("\n\n")[1:]
+    assert "start it with: mcpcap run -- claude" in claude and "bridge" not in claude
+    assert sys.platform == "win32" or "alias claude='mcpcap run -- claude'" in claude
+    for name, part in (("cursor", cursor), ("kiro", kiro)):
+        assert f"mcpcap init --apply --bridge {name}" in part and "mcpcap run" not in part and "serve " not in part
+    assert "can't be bridged" in vs_code and '"http.proxy"' in vs_code and "--bridge" not in vs_code
+    assert "0 of 4 configured servers are capped, and 3 more only through the proxy" in summary
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ OPENCODE = """\ufeff// mine
 },}"""
 NESTED = {"mcpServers": {name: {"transport": fields} for name, fields in PAIR.items()}}
 WINDSURF = {"mcpServers": PAIR | {"ci": {"serverUrl": "https://ci.test/mcp"}}}
+ROO = "User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"
 DESKTOP = "Claude/claude_desktop_config.json"
 
 
@@ -65,6 +66,8 @@ DESKTOP = "Claude/claude_desktop_config.json"
         ("LM Studio", "win32", ".lmstudio/mcp.json", COMMON),
         ("Qwen Code", "linux", ".qwen/settings.json", GEMINI),
         ("Roo Code", "linux", "project/.roo/mcp.json", COMMON),
+        ("Roo Code", "linux", f".config/Cursor/{ROO}", COMMON),
+        ("Roo Code", "linux", f".vscode-server/data/{ROO}", COMMON),
         ("Windsurf", "linux", ".codeium/windsurf/mcp_config.json", WINDSURF),
         ("Zed", "darwin", ".config/zed/settings.json", {"context_servers": PAIR}),
     ],
@@ -82,6 +85,8 @@ def test_each_clients_configs(machine, client, platform, file, content):
     ("variable", "file", "content"),
     [
         ("CLAUDE_CONFIG_DIR", ".claude.json", COMMON),
+        ("CLINE_DIR", "data/settings/cline_mcp_settings.json", NESTED),
+        ("CLINE_DATA_DIR", "settings/cline_mcp_settings.json", NESTED),
         ("CODEX_HOME", "config.toml", CODEX),
         ("GEMINI_CLI_HOME", ".gemini/settings.json", GEMINI),
         ("OPENCODE_CONFIG_DIR", "opencode.json", OPENCODE),

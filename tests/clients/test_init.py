@@ -22,7 +22,7 @@ def test_it_names_each_host_and_edits_no_config(machine):
     config = configure(machine, a="https://CI.test/a", b="https://ci.test/b", c="http://localhost:3000/mcp", d=FILES)
     before = config.read_bytes()
     assert "ci.test): NOT capped" in machine.mcpcap("check")
-    assert "ci.test): capped through the proxy" in machine.mcpcap("init")
+    assert "ci.test): capped only through the proxy" in machine.mcpcap("init")
     assert host_files(machine) == ["ci.test.yaml", "localhost:3000.yaml"]
     assert load_rules(machine.rules).decrypts("ci.test", 443)
     assert config.read_bytes() == before

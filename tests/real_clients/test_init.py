@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -42,13 +43,13 @@ def test_apply_then_undo(client, tmp_path, save):
         return subprocess.check_output([command, "init", option], cwd=home, env={"HOME": str(home)}, text=True)
 
     output = init("--apply")
-    assert str(command) in output and "files (stdio:files): capped\n" in output
+    assert str(command.parent) in output and "files (stdio:files): capped\n" in output
     with Model(client, home) as model:
         reader, handle = follow(model.call("files", "read", path=save(build_log(300_000))))
         assert MIDDLE_LINE in model.call("files", reader, handle=handle, pattern="artifact")
 
     init("--undo")
-    command.unlink()
+    shutil.rmtree(tmp_path / "installed")
     with Model(client, home) as model:
         assert "plain words" in model.call("files", "read", path=save("plain words"))
         assert not any(reader in tool for tool in model.tools())

@@ -122,16 +122,23 @@ def _stdio(arguments: argparse.Namespace) -> int:
 def _init(arguments: argparse.Namespace) -> int:
     from mcpcap.cli import init
 
-    if arguments.undo is not None:
-        return init.undo(arguments.undo)
-    return init.run(_rules(arguments), _options(arguments), arguments.apply)
+    if arguments.undo and arguments.bridge:
+        arguments.parser.error("--undo takes the bridges out too, with no --bridge")
+    if arguments.undo:
+        return init.undo(arguments.targets)
+    setup = init.Setup(
+        rules_file=_rules(arguments), options=_options(arguments), targets=arguments.targets, bridging=arguments.bridge
+    )
+    return setup.apply() if arguments.apply else setup.plan()
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from mcpcap.cli import check
+    from mcpcap.cli import check, explain
 
     _note_missing_rules(arguments)
-    return check.run(_rules(arguments), _options(arguments), arguments.url, arguments.tool)
+    if arguments.server is None:
+        return check.run(_rules(arguments), _options(arguments))
+    return explain.run(_rules(arguments), _options(arguments), arguments.server, arguments.tool)
 
 
 def _log(arguments: argparse.Namespace) -> int:
@@ -267,27 +274,30 @@ def _parser() -> argparse.ArgumentParser:
     sub = command(
         "init",
         _init,
-        "[--apply | --undo] [CLIENT or FILE...]",
+        "[--apply [--bridge] | --undo] [CLIENT or FILE...]",
         "find the servers in your clients' configs, and set mcpcap up for them",
         "",
         "--apply",
         "--apply codex .mcp.json",
+        "--apply --bridge cursor",
         "--undo",
     )
     action = sub.add_mutually_exclusive_group()
-    targets: dict[str, Any] = {"nargs": "*", "metavar": "CLIENT or FILE"}
-    action.add_argument("--apply", **targets, help="make the changes; in a file that git tracks, only if it is named")
-    action.add_argument("--undo", **targets, help="take them out, and leave what you have changed since")
+    action.add_argument("--apply", action="store_true", help="make the changes; in a shared file, only if it is named")
+    action.add_argument("--undo", action="store_true", help="take them out, and leave what you have changed since")
+    sub.add_argument("--bridge", action="store_true", help="also cap remote servers with no proxy, through mcp-remote")
+    sub.add_argument("targets", nargs="*", metavar="CLIENT or FILE", help="only these (default: every client)")
 
     sub = command(
         "check",
         _check,
-        "[URL [TOOL]]",
+        "[NAME [TOOL]]",
         "validate the rules, and say which servers are capped",
         "",
+        "files read_file",
         "https://mcp.example.com/mcp get_log",
     )
-    sub.add_argument("url", nargs="?", metavar="URL", help="or stdio:NAME: print its settings, and their sources")
+    sub.add_argument("server", nargs="?", metavar="NAME", help="or a URL or stdio:NAME: print that server's limit")
     sub.add_argument("tool", nargs="?", metavar="TOOL", help="and for this tool of it")
 
     sub = command("log", _log, "[--json]", "list the latest cuts, with their limits and handles", "", "--json")

@@ -27,8 +27,45 @@ class Permit:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Lists that allow or deny servers by their name, command or URL. mcpcap reads them, and never edits one."""
+
+    files: tuple[str, ...]
+    allow: str
+    deny: str | None = None
+    names_come_last: bool = False
+    """Whether a list that has any command allows no stdio server by its name. The same then goes for URLs."""
+
+
+@dataclass(frozen=True)
+class SandboxSetting:
+    """A setting that puts a stdio server in a sandbox or on another machine, when it is on."""
+
+    keys: Keys
+    files: tuple[str, ...] = ()
+    """With none, it is a field of the server."""
+    variable: str | None = None
+    """An environment variable that overrules the files."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StdioForm:
+    """How a client's config spells a stdio server. A bridge is written in this form."""
+
+    type: str = "stdio"
+    env: str = "env"
+    command_is_list: bool = False
+    start_timeout: tuple[str, int] | None = None
+    """A field and its value, where the default leaves too little time to fetch the bridge and log in."""
+    inherited_variables: str | None = None
+    """The field that lists the variables which a server inherits, if it inherits hardly any by default."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class KnownClient:
     name: str
+    reports_as: str | None = None
+    """The name that it gives in MCP, which is its key under `clients` in the rules."""
     programs: tuple[str, ...] = ()
     """Its commands; the first is shown in advice. With none, we know no way to send it through a proxy."""
     files: tuple[str, ...]
@@ -48,6 +85,9 @@ class KnownClient:
     proxies_loopback: bool = False
     editor: bool = False
     """An editor's command returns at once, which would end the proxy of `mcpcap run`."""
+    stdio_form: StdioForm = StdioForm()
+    policies: tuple[Policy, ...] = ()
+    sandboxes: tuple[SandboxSetting, ...] = ()
     permits: tuple[Permit, ...] = ()
     reader_note: str | None = None
     """For a client in which only the user can allow the reader."""
@@ -59,6 +99,11 @@ class KnownClient:
         """For the command line."""
         return self.name.lower().replace(" ", "-")
 
+    @property
+    def is_for_run(self) -> bool:
+        """Whether `mcpcap run` can start it. The others are led to a bridge for their remote servers."""
+        return bool(self.programs) and not self.editor
+
 
 _ASKS = "If it asks about a tool whose name starts with mcpcap_read_, allow that for good."
 _CLAUDE = "$CLAUDE_CONFIG_DIR/.claude.json or ~/.claude.json"
@@ -66,6 +111,30 @@ _CLAUDE_SETTINGS = (
     "$CLAUDE_CONFIG_DIR/settings.json or ~/.claude/settings.json",
     "<project>/.claude/settings{,.local}.json",
     "<system>/{claude-code,ClaudeCode}/managed-settings.json",
+)
+_CLAUDE_POLICY = Policy(
+    files=(
+        *_CLAUDE_SETTINGS,
+        "<system>/{claude-code,ClaudeCode}/managed-settings.d/*.json",
+        "$CLAUDE_CONFIG_DIR/remote-settings.json or ~/.claude/remote-settings.json",
+    ),
+    allow="allowedMcpServers",
+    deny="deniedMcpServers",
+    names_come_last=True,
+)
+_COPILOT_POLICY = Policy(
+    files=("<system>/{github-copilot,GitHubCopilot}/managed-settings.json",),
+    allow="allowedMcpServers",
+    deny="deniedMcpServers",
+)
+_VS_CODE_POLICIES = (
+    _COPILOT_POLICY,
+    Policy(files=("<system>/vscode/policy.json",), allow="ChatAllowedMcpServers", deny="ChatDeniedMcpServers"),
+    Policy(
+        files=("<apps>/Code{ - Insiders,}/User/settings.json",),
+        allow="chat.mcp.allowedServers",
+        deny="chat.mcp.deniedServers",
+    ),
 )
 _CRUSH = (
     "$CRUSH_GLOBAL_CONFIG/crush.json or <config>/crush/crush.json",
@@ -93,9 +162,19 @@ _OPENCODE = (
 )
 _QWEN = ("$QWEN_HOME/settings.json or ~/.qwen/settings.json", "<project>/.qwen/settings.json")
 
+
+def _in_editors(file: str) -> tuple[str, ...]:
+    """A file in an extension's storage, in each editor that runs VS Code's extensions."""
+    return (
+        f"~/.{{cursor,vscode}}-server/data/User/globalStorage/{file}",
+        f"<apps>/{{Cursor,Windsurf,VSCodium,Code - Insiders,Code}}/User/globalStorage/{file}",
+    )
+
+
 CLIENTS = (
     KnownClient(
         name="Claude Code",
+        reports_as="claude-code",
         programs=("claude",),
         files=(_CLAUDE, "<parents>/.mcp.json", "<system>/{claude-code,ClaudeCode}/managed-mcp.json"),
         switched_off=(
@@ -104,12 +183,14 @@ CLIENTS = (
         ),
         variables=variables.BRACED,
         proxies_loopback=True,
+        policies=(_CLAUDE_POLICY,),
         permits=(
             Permit(("permissions", "allow"), "mcp__{plain}__{reader}", _CLAUDE_SETTINGS, denials=("deny", "ask")),
         ),
     ),
     KnownClient(
         name="Claude Desktop",
+        reports_as="claude-ai",
         # The Windows installer makes an MSIX package, which has its own copy of AppData.
         files=(
             "<apps>/Claude/claude_desktop_config.json",
@@ -119,15 +200,18 @@ CLIENTS = (
     ),
     KnownClient(
         name="Cline",
+        reports_as="@cline/core",
         files=(
-            "<apps>/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
-            "$CLINE_MCP_SETTINGS_PATH or ~/.cline/data/settings/cline_mcp_settings.json",
+            *_in_editors("saoudrizwan.claude-dev/settings/cline_mcp_settings.json"),
+            "$CLINE_MCP_SETTINGS_PATH or $CLINE_DATA_DIR/settings/cline_mcp_settings.json"
+            " or $CLINE_DIR/data/settings/cline_mcp_settings.json or ~/.cline/data/settings/cline_mcp_settings.json",
         ),
         variables=variables.EDITOR,
         permits=(Permit(("autoApprove",)),),
     ),
     KnownClient(
         name="Codex",
+        reports_as="codex-mcp-client",
         programs=("codex",),
         files=(
             "<system>/codex/config.toml",
@@ -135,20 +219,26 @@ CLIENTS = (
             "<project>/.codex/config.toml",
         ),
         tables=(("mcp_servers",),),
+        stdio_form=StdioForm(start_timeout=("startup_timeout_sec", 120), inherited_variables="env_vars"),
+        policies=(Policy(files=("<system>/{codex,OpenAI/Codex}/requirements.toml",), allow="mcp_servers"),),
+        sandboxes=(SandboxSetting(("experimental_environment",)), SandboxSetting(("environment_id",))),
         merges_fields=True,
         proxies_loopback=True,
         permits=(Permit(("enabled_tools",), only_if_present=True, denials=("disabled_tools",)),),
     ),
     KnownClient(
         name="Copilot CLI",
+        reports_as="copilot-cli",
         programs=("copilot",),
         files=("$COPILOT_HOME/mcp-config.json or ~/.copilot/mcp-config.json",),
+        policies=(_COPILOT_POLICY,),
         variables=variables.BRACED,
         permits=(Permit(("tools",), only_if_present=True),),
         reader_note=_ASKS,
     ),
     KnownClient(
         name="crush",
+        reports_as="crush",
         programs=("crush",),
         files=("<system>/crush/crush.json", *_CRUSH),
         scripts=("$CRUSH_GLOBAL_CONFIG/crushrc or <config>/crush/crushrc", "<project>/{,.}crushrc"),
@@ -156,6 +246,7 @@ CLIENTS = (
         merges_fields=True,
         variables=variables.SHELL,
         expands_args=False,
+        stdio_form=StdioForm(start_timeout=("timeout", 120)),
         permits=(
             Permit(("enabled_tools",), only_if_present=True, denials=("disabled_tools",)),
             Permit(("permissions", "allowed_tools"), "mcp_{server}_{reader}", _CRUSH),
@@ -174,8 +265,10 @@ CLIENTS = (
     ),
     KnownClient(
         name="Gemini CLI",
+        reports_as="gemini-cli-mcp-client",
         programs=("gemini",),
         files=_GEMINI,
+        sandboxes=(SandboxSetting(("tools", "sandbox"), _GEMINI, "GEMINI_SANDBOX"),),
         switched_off=((_GEMINI_ENABLEMENT, ()), *((file, ("mcp", "excluded")) for file in _GEMINI)),
         variables=variables.SHELL,
         proxies_loopback=True,
@@ -198,8 +291,10 @@ CLIENTS = (
     KnownClient(name="LM Studio", files=("~/{.cache/lm-studio,.lmstudio}/mcp.json",), reader_note=_ASKS),
     KnownClient(
         name="opencode",
+        reports_as="opencode",
         programs=("opencode",),
         files=_OPENCODE,
+        stdio_form=StdioForm(type="local", env="environment", command_is_list=True, start_timeout=("timeout", 120_000)),
         tables=(("mcp",),),
         merges_fields=True,
         variables=variables.OPENCODE,
@@ -208,9 +303,11 @@ CLIENTS = (
     ),
     KnownClient(
         name="Qwen Code",
+        reports_as="qwen-cli-mcp-client",
         programs=("qwen",),
         files=_QWEN,
         borrowed=("<project>/.mcp.json",),
+        sandboxes=(SandboxSetting(("tools", "sandbox"), _QWEN, "QWEN_SANDBOX"),),
         switched_off=tuple((file, ("mcp", "excluded")) for file in _QWEN),
         variables=variables.SHELL,
         permits=(
@@ -220,8 +317,9 @@ CLIENTS = (
     ),
     KnownClient(
         name="Roo Code",
+        reports_as="roo code",
         files=(
-            "<apps>/Code/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json",
+            *_in_editors("rooveterinaryinc.roo-cline/settings/mcp_settings.json"),
             "<project>/.roo/mcp.json",
         ),
         variables=variables.EDITOR,
@@ -230,6 +328,7 @@ CLIENTS = (
     # No `max_tools`: from 64 tools on, its chat folds them into groups, so that a request stays within its 128.
     KnownClient(
         name="VS Code",
+        reports_as="visual studio code",
         programs=("code", "code-insiders"),
         files=(
             "<apps>/Code{ - Insiders,}/User/profiles/*/{settings,mcp}.json",
@@ -238,6 +337,8 @@ CLIENTS = (
             "<project>/.vscode/{settings,mcp}.json",
         ),
         borrowed=("<project>/.mcp.json",),
+        policies=_VS_CODE_POLICIES,
+        sandboxes=(SandboxSetting(("sandboxEnabled",)),),
         tables=(("servers",), ("mcp", "servers"), ("mcp.servers",), ("mcpServers",)),
         variables=variables.EDITOR,
         editor=True,
@@ -252,6 +353,7 @@ CLIENTS = (
     ),
     KnownClient(
         name="Zed",
+        reports_as="zed",
         files=("$APPDATA/Zed/settings.json or <config>/zed/settings.json", "<project>/.zed/settings.json"),
         tables=(("context_servers",),),
         reader_note=_ASKS,

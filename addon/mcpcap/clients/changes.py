@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpcap.clients.commands import find_wrapper
+from mcpcap.clients.commands import Wrapper, find_wrapper
 from mcpcap.clients.formats import Keys
 from mcpcap.clients.splice import ConfigText
 
 
 @dataclass(frozen=True)
 class ConfigChange(ABC):
-    """`make` and `undo` look at the text afresh, since a client may have written it meanwhile."""
+    """`make` and `undo` look at the text afresh, since a client may have written it meanwhile.
+
+    The journal stores a change by the names of its class and its fields, so those are part of a stored format.
+    """
 
     client: str
     server: str
@@ -36,67 +39,77 @@ class ConfigChange(ABC):
 
 
 @dataclass(frozen=True)
-class Wrap(ConfigChange):
-    """Put words in front of the command of the server at `keys`."""
+class WrapperChange(ConfigChange):
+    """A change that makes the server at `keys` start through mcpcap."""
 
     words: list[str]
+    """The first words of the new command."""
+
+    @property
+    def launcher(self) -> list[str]:
+        return self.words[: self.words.index("stdio")]
+
+    @abstractmethod
+    def is_for_server_of(self, wrapper: Wrapper) -> bool:
+        """Whether a wrapper stands in for this change's server, whatever its entry is now called."""
+
+
+@dataclass(frozen=True)
+class Wrap(WrapperChange):
+    """Put the words in front of a stdio server's command."""
+
     in_one_string: bool
     """For a `command` that holds a whole command line. The client splits it, so no word may need quotes."""
 
     def describe(self) -> str:
-        return f"put {_shown(self._line) if self.in_one_string else _shown(self.words)[1:-1]} in front of its command"
+        words = _shown(self._line) if self.in_one_string else _shown(self.words)[1:-1]
+        return f"put {words} in front of its command"
 
     @property
     def _line(self) -> str:
         return " ".join(self.words) + " "
 
+    def is_for_server_of(self, wrapper: Wrapper) -> bool:
+        return wrapper.options.get("--name") == self.words[self.words.index("--name") + 1]
+
     def make(self, config: ConfigText) -> None:
-        command, args = (*self.keys, "command"), (*self.keys, "args")
-        program, *arguments = _command(config, self.keys) or [None]
-        if not isinstance(program, str):
+        command = CommandText(config, self.keys)
+        words = command.words
+        if not (words and isinstance(words[0], str)):
             raise ValueError(f"the command of `{self.server}` isn't text")
-        if find_wrapper(program.split() if self.in_one_string else [program, *arguments]):
+        if find_wrapper(words[0].split() if self.in_one_string else words):
             return
-        literals = [config.literal(word) for word in self.words]
-        written = config.written(command)
-        if written.startswith("["):
-            config.insert(command, literals, first=True)
-        elif self.in_one_string:
-            config.replace(command, re.sub("^[\"']+", lambda quotes: quotes[0] + self._line, written))
+        if self.in_one_string:
+            command.replace_program(re.sub("^[\"']+", lambda quotes: quotes[0] + self._line, command.written(0)))
         else:
-            config.ensure(args, "[]")
-            config.insert(args, [*literals[1:], written], first=True)
-            config.replace(command, literals[0])
+            command.prepend(self.words)
 
     def undo(self, config: ConfigText) -> None:
-        command, args = (*self.keys, "command"), (*self.keys, "args")
-        words = _command(config, self.keys)
+        command = CommandText(config, self.keys)
+        words = command.words
         if words and self.in_one_string and self._line in str(words[0]):
-            config.replace(command, config.written(command).replace(self._line, "", 1))
-        elif wrapper := find_wrapper(words):
-            # Counted afresh, since the user may have given mcpcap more options, or another server.
-            ours = self.words[: self.words.index("stdio")]
-            # What stands before our own words, such as `env TOKEN=1`, is the user's. `uvx mcpcap` goes whole.
-            start = len(wrapper.launcher) - len(ours) if wrapper.launcher[-len(ours) :] == ours else 0
-            count = len(words) - len(wrapper.server) - start
-            if isinstance(config.get(command), list):
-                config.remove_items(command, start, count)
-            elif start:
-                config.remove_items(args, start - 1, count)
-            else:
-                config.replace(command, config.written(args, count - 1))
-                config.remove_items(args, 0, count)
+            command.replace_program(command.written(0).replace(self._line, "", 1))
+            return
+        wrapper = find_wrapper(words)
+        if wrapper is None or wrapper.is_bridge:
+            return
+        # What stands before our own words, such as `env TOKEN=1`, is the user's. `uvx mcpcap` goes whole.
+        start = 0
+        if wrapper.launcher[-len(self.launcher) :] == self.launcher:
+            start = len(wrapper.launcher) - len(self.launcher)
+        # Counted afresh, since the user may have given mcpcap more options, or another server.
+        command.remove(start, count=len(words) - len(wrapper.server) - start)
 
 
 @dataclass(frozen=True)
 class Repoint(ConfigChange):
-    """Replace the program of the server at `keys`, an mcpcap that is gone."""
+    """Replace the words that start mcpcap in the command of the server at `keys`."""
 
-    old: str
-    new: str
+    old: list[str]
+    new: list[str]
 
     def describe(self) -> str:
-        return f"replace {_shown(self.old)} with {_shown(self.new)} in its command"
+        return f"replace {_shown(self.old)[1:-1]} with {_shown(self.new)[1:-1]} in its command"
 
     def make(self, config: ConfigText) -> None:
         self._swap(config, self.old, self.new)
@@ -104,10 +117,12 @@ class Repoint(ConfigChange):
     def undo(self, config: ConfigText) -> None:
         self._swap(config, self.new, self.old)
 
-    def _swap(self, config: ConfigText, old: str, new: str) -> None:
-        command = (*self.keys, "command")
-        if _command(config, self.keys)[:1] == [old]:
-            config.replace(command, config.literal(new), 0 if isinstance(config.get(command), list) else None)
+    def _swap(self, config: ConfigText, old: list[str], new: list[str]) -> None:
+        command = CommandText(config, self.keys)
+        if command.words[: len(old)] == old:
+            command.remove(0, count=len(old) - 1)
+            command.replace_program(config.literal(new[-1]))
+            command.prepend(new[:-1])
 
 
 @dataclass(frozen=True)
@@ -118,7 +133,7 @@ class Allow(ConfigChange):
     value: str | None
 
     def describe(self) -> str:
-        entry = _shown(self.entry) + (f": {_shown(self.value)}" if self.value else "")
+        entry = f"{_shown(self.entry)}: {_shown(self.value)}" if self.value else _shown(self.entry)
         return f"add {entry} to `{'.'.join(self.keys)}`"
 
     def make(self, config: ConfigText) -> None:
@@ -138,11 +153,57 @@ class Allow(ConfigChange):
             config.remove((*self.keys, self.entry))
 
 
-def _command(config: ConfigText, server: Keys) -> list[Any]:
-    command, args = config.get((*server, "command")), config.get((*server, "args"))
-    if isinstance(command, str):
-        return [command, *(args if isinstance(args, list) else [])]
-    return command if isinstance(command, list) else []
+class CommandText:
+    """A server's command as one row of words, whether the config has it as a list, or as `command` and `args`."""
+
+    def __init__(self, config: ConfigText, server: Keys) -> None:
+        self._config = config
+        self._command = (*server, "command")
+        self._args = (*server, "args")
+
+    @property
+    def _is_list(self) -> bool:
+        return isinstance(self._config.get(self._command), list)
+
+    @property
+    def words(self) -> list[Any]:
+        command, args = self._config.get(self._command), self._config.get(self._args)
+        if isinstance(command, str):
+            return [command, *args] if isinstance(args, list) else [command]
+        return command if isinstance(command, list) else []
+
+    def written(self, index: int) -> str:
+        """A word as the file spells it."""
+        if self._is_list:
+            return self._config.written(self._command, index)
+        if index == 0:
+            return self._config.written(self._command)
+        return self._config.written(self._args, index - 1)
+
+    def replace_program(self, literal: str) -> None:
+        self._config.replace(self._command, literal, index=0 if self._is_list else None)
+
+    def prepend(self, words: list[str]) -> None:
+        literals = [self._config.literal(word) for word in words]
+        if not literals:
+            return
+        if self._is_list:
+            self._config.insert(self._command, literals, first=True)
+        else:
+            self._config.ensure(self._args, "[]")
+            self._config.insert(self._args, [*literals[1:], self.written(0)], first=True)
+            self.replace_program(literals[0])
+
+    def remove(self, start: int, count: int) -> None:
+        if not count:
+            return
+        if self._is_list:
+            self._config.remove_items(self._command, start, count)
+        elif start > 0:
+            self._config.remove_items(self._args, start - 1, count)
+        else:
+            self.replace_program(self.written(count))
+            self._config.remove_items(self._args, 0, count)
 
 
 def _shown(value: object) -> str:

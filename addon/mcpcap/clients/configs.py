@@ -1,5 +1,6 @@
 """Find the servers that clients are configured with."""
 
+import itertools
 import os
 import re
 import shlex
@@ -7,7 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpcap.clients.catalog import ANY_CLIENT, CLIENTS, KnownClient
 from mcpcap.clients.formats import Keys, cause_of, read_config
@@ -16,7 +17,7 @@ from mcpcap.common.printable import printable
 from mcpcap.protocol.exact import dig
 
 # Where several are set, Gemini CLI takes the first.
-_URL_FIELDS = ("httpUrl", "url", "serverUrl")
+URL_FIELDS = ("httpUrl", "url", "serverUrl")
 
 
 @dataclass(frozen=True)
@@ -46,18 +47,29 @@ class ConfiguredServer:
         """Cline's command writes the command or the URL inside `transport`."""
         return all(isinstance(entry.get("transport"), dict) for entry in self.entries.values())
 
+    @property
+    def command_keys(self) -> Keys:
+        """The way to the table that holds its command or its URL."""
+        return (*self.keys, "transport") if self.is_nested else self.keys
+
     def files_with(self, *fields: str) -> list[Path]:
         return [file for file, entry in self.entries.items() if any(field in entry for field in fields)]
 
     @property
     def file(self) -> Path:
-        return (self.files_with("command", *_URL_FIELDS) or list(self.entries))[-1]
+        """The one that says how to reach it."""
+        files = self.files_with("command", *URL_FIELDS) or list(self.entries)
+        return files[-1]
 
     @property
     def url_field(self) -> str | None:
-        if self.fields.get("type") in ("stdio", "local") and self.fields.get("command"):
+        fields = self.fields
+        if fields.get("type") in ("stdio", "local") and fields.get("command"):
             return None
-        return next((key for key in _URL_FIELDS if self.fields.get(key) and isinstance(self.fields[key], str)), None)
+        for key in URL_FIELDS:
+            if fields.get(key) and isinstance(fields[key], str):
+                return key
+        return None
 
     @property
     def command(self) -> list[str]:
@@ -72,11 +84,26 @@ class ConfiguredServer:
     @property
     def is_one_string(self) -> bool:
         """Whether `command` holds arguments too."""
-        return isinstance(command := self.fields.get("command"), str) and len(_words(command)) > 1
+        command = self.fields.get("command")
+        return isinstance(command, str) and len(_words(command)) > 1
+
+    @property
+    def variables(self) -> set[str]:
+        """The names of the environment variables that its entry sets."""
+        env = self.fields.get(self.client.stdio_form.env)
+        return set(env) if isinstance(env, dict) else set()
 
     @property
     def disabled(self) -> bool:
         return self.switched_off or self.fields.get("disabled") is True or self.fields.get("enabled") is False
+
+
+class ConfigReader(NamedTuple):
+    """A client that reads some config."""
+
+    client: KnownClient
+    places: Places
+    """As from the folder in which it does so."""
 
 
 class Survey:
@@ -90,14 +117,14 @@ class Survey:
         self.skipped: list[tuple[Path, str]] = []
         """Those too, and all else that may hold a server which we can't see."""
         self._configs: dict[Path, dict[str, Any]] = {}
+        self._readers: dict[Path, list[ConfigReader]] = {}
         for client in clients:
             for script in filter(os.path.isfile, places.paths(*client.scripts)):
                 self.skipped.append((script, "it is a script, and mcpcap runs none"))
             self._add(client, _config_files(client, places))
         for file in files:
             if not any(file in server.entries for server in self.servers):
-                for client, its_files in _readers_of(file, places):
-                    self._add(client, its_files, only=file)
+                self._add_named(file)
 
     def read(self, file: Path) -> dict[str, Any]:
         """Empty if it is missing or can't be read."""
@@ -108,6 +135,19 @@ class Survey:
             except (OSError, ValueError) as error:
                 self._give_up(file, cause_of(error))
         return self._configs[file]
+
+    def readers_of(self, file: Path) -> list[ConfigReader]:
+        """All the clients that read a file, here or in the file's own project, whether or not they are surveyed."""
+        if file not in self._readers:
+            self._readers[file] = list(_readers_of(file, self.places))
+        return self._readers[file]
+
+    def _add_named(self, file: Path) -> None:
+        readers = self.readers_of(file)
+        for client, places in readers:
+            self._add(client, _config_files(client, places), only=file)
+        if not readers:
+            self._add(ANY_CLIENT, [file])
 
     def _give_up(self, file: Path, cause: str) -> None:
         self.unreadable[file] = cause
@@ -141,32 +181,31 @@ class Survey:
 
     def _is_switched_off(self, server: ConfiguredServer) -> bool:
         projects = [server.project] if server.project else [each.as_posix() for each in self.places.project_folders]
-        lists = (
-            dig(self.read(file), *(key.format(project=project) for key in keys))
-            for pattern, keys in server.client.switched_off
-            for file in self.places.paths(pattern)
-            for project in projects
-        )
-        # Gemini CLI has a table too, in which it writes the names in lower case.
-        return any(
-            server.name in names if isinstance(names, list) else dig(names, server.name.lower(), "enabled") is False
-            for names in lists
-        )
+        for pattern, keys in server.client.switched_off:
+            for file, project in itertools.product(self.places.paths(pattern), projects):
+                names = dig(self.read(file), *(key.format(project=project) for key in keys))
+                if isinstance(names, list) and server.name in names:
+                    return True
+                # Gemini CLI has a table too, in which it writes the names in lower case.
+                if dig(names, server.name.lower(), "enabled") is False:
+                    return True
+        return False
 
 
 def _config_files(client: KnownClient, places: Places) -> list[Path]:
-    own = list(filter(os.path.isfile, places.paths(*client.files)))
-    return places.paths(*client.borrowed) + own if own else []
+    own = [file for file in places.paths(*client.files) if os.path.isfile(file)]
+    if not own:
+        return []
+    return places.paths(*client.borrowed) + own
 
 
-def _readers_of(file: Path, places: Places) -> list[tuple[KnownClient, list[Path]]]:
-    """The clients that read a file, here or in the file's own project, each with all that it reads there."""
-    readers = []
+def _readers_of(file: Path, places: Places) -> Iterator[ConfigReader]:
     for client in CLIENTS:
-        configs = (_config_files(client, replace(places, cwd=folder)) for folder in (places.cwd, *file.parents[:3]))
-        if files := next((each for each in configs if file in each), None):
-            readers.append((client, files))
-    return readers or [(ANY_CLIENT, [file])]
+        for folder in (places.cwd, *file.parents[:3]):
+            from_there = replace(places, cwd=folder)
+            if file in _config_files(client, from_there):
+                yield ConfigReader(client, from_there)
+                break
 
 
 def _resolved(entries: list[ConfiguredServer]) -> list[ConfiguredServer]:
@@ -175,7 +214,8 @@ def _resolved(entries: list[ConfiguredServer]) -> list[ConfiguredServer]:
     elsewhere = [entry for entry in entries if not entry.applies_here]
     # Claude Code's entries for one project come first in its files, but override all others.
     for entry in sorted((each for each in entries if each.applies_here), key=lambda each: each.project is not None):
-        if (earlier := in_force.get(entry.name)) and entry.client.merges_fields:
+        earlier = in_force.get(entry.name)
+        if earlier and entry.client.merges_fields:
             entry = replace(entry, entries=earlier.entries | entry.entries)
         elif earlier:
             elsewhere.append(replace(earlier, applies_here=False))

@@ -32,12 +32,13 @@ class Places:
         """
         paths: list[Path] = []
         for pattern in patterns:
-            choices = (choice.partition("/") for choice in pattern.split(" or "))
-            start, _, rest = next((choice for choice in choices if self._folders(choice[0])), ("", "", ""))
-            parts = [part.split(",") for part in re.split("[{}]", rest)]
-            for folder, *words in itertools.product(self._folders(start), *parts):
-                name = "".join(map(str, words))
-                paths += sorted(Path(folder).glob(name)) if "*" in name else [Path(folder, name)]
+            for choice in pattern.split(" or "):
+                start, _, rest = choice.partition("/")
+                folders = self._folders(start)
+                for folder, name in itertools.product(folders, _without_braces(rest)):
+                    paths += sorted(folder.glob(name)) if "*" in name else [folder / name]
+                if folders:
+                    break
         return list(dict.fromkeys(paths))
 
     def _folders(self, name: str) -> list[Path]:
@@ -78,4 +79,13 @@ class Places:
         return [self.cwd]
 
     def short(self, path: Path) -> str:
-        return escaped(str("~" / path.relative_to(self.home) if path.is_relative_to(self.home) else path))
+        """A path as it is printed."""
+        if path.is_relative_to(self.home):
+            path = "~" / path.relative_to(self.home)
+        return escaped(str(path))
+
+
+def _without_braces(pattern: str) -> list[str]:
+    """`a.json` and `a.jsonc` for `a.json{,c}`."""
+    choices = [part.split(",") for part in re.split("[{}]", pattern)]
+    return ["".join(parts) for parts in itertools.product(*choices)]

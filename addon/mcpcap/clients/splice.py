@@ -6,9 +6,11 @@ TOML share this code: their lists and inline tables are alike, and what only one
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mcpcap.clients.formats import Keys, parse_config
+from mcpcap.protocol.exact import dig
 
 _LINE_COMMENT = r"(?://|#)[^\r\n]*"
 _COMMENT = rf"{_LINE_COMMENT}|/\*(?s:.*?)(?:\*/|\Z)"
@@ -35,12 +37,14 @@ class _Slot(NamedTuple):
     """A list's item or a table's member, by its positions in the text."""
 
     keys: Keys
-    """Several for a dotted key, or under a header. None in a list."""
+    """Several for a dotted key, or under a header. Empty in a list."""
     parents: str
     """What stands before the last name of a dotted key."""
     start: int
     value: int
     end: int
+    is_header: bool = False
+    """A TOML header has keys, but no value."""
 
 
 class ConfigText:
@@ -55,12 +59,18 @@ class ConfigText:
         self._ends: dict[int, int] = {}
         """Where each list and table ends, by where it starts. Claude Code's file can hold megabytes to skip."""
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        self._indent = indented[1] if (indented := re.search(r"\n([ \t]+)[\"\w]", text)) else "  "
+        indented = re.search(r"\n([ \t]+)[\"\w]", text)
+        self._indent = indented[1] if indented else "  "
 
     def get(self, keys: Keys) -> Any:
-        """None if it isn't there, and for a table under a TOML header."""
+        """None if it isn't there."""
+        if self.toml:
+            # A TOML table may be spread over the file, so it has no slot.
+            return dig(parse_config(self.text, toml=True), *keys)
         slot = self._find(keys)
-        return slot and self._parse(self.text[slot.value : slot.end])
+        if slot is None:
+            return None
+        return self._parse(self.text[slot.value : slot.end])
 
     def written(self, keys: Keys, index: int | None = None) -> str:
         """A value, or an item of it, as the file spells it."""
@@ -76,9 +86,28 @@ class ConfigText:
         slot = self._slot(keys, index)
         self._splice(slot.value, slot.end, literal)
 
+    def rename(self, keys: Keys, name: str) -> None:
+        """Give a member another name, in the same quotes, and leave its value as it is written.
+
+        `name` must need no escapes. In TOML the old one may stand in several headers and dotted keys.
+        """
+        bracket, rest = self._innermost(keys)
+        for slot in reversed(list(self._slots_and_headers(bracket))):
+            if slot.keys[: len(rest)] != rest:
+                continue
+            key = (_HEADER if slot.is_header else _KEY).match(self.text, slot.start)
+            assert key
+            names = list(re.compile(_NAME).finditer(self.text, *key.span("key")))
+            names_in_header = len(slot.keys) - len(names)
+            if len(rest) > names_in_header:
+                old = names[len(rest) - names_in_header - 1]
+                quote = old[0][0] if old[0][0] in "\"'" else ""
+                self._splice(old.start(), old.end(), quote + name + quote)
+
     def ensure(self, keys: Keys, empty: str) -> None:
         """Make a list or table, and those around it, unless it is there. `empty` is its brackets."""
-        if not (slot := self._find(keys)):
+        slot = self._find(keys)
+        if slot is None:
             self.put(keys, empty)
             self.made.append(keys)
         elif self.text[slot.value] != empty[0]:
@@ -92,18 +121,23 @@ class ConfigText:
             self.ensure(keys[:-1], "{\n}")
             self.insert(keys[:-1], [f"{self.literal(keys[-1])}: {literal}"])
         else:
-            bracket, rest = self._innermost(keys)
-            siblings = [slot for slot in self._slots(bracket) if slot.keys[:-1] == rest[:-1]]
-            member = f"{siblings[-1].parents if siblings else ''}{keys[-1]} = {literal}"
-            if bracket != _TOML_TOP:
-                self._insert(bracket, [member], first=False)
-            elif siblings:
-                line = self._line_start(siblings[-1].start) or self._newline
-                position = self._after(_REST_OF_LINE, siblings[-1].end)
-                self._splice(position, position, line + member.replace("\n", line))
-            else:
-                self.text += f"{member}\n".replace("\n", self._newline)
+            self._put_in_toml(keys, literal)
+        # This raises if the member has landed somewhere else than was meant.
         self._slot(keys)
+
+    def _put_in_toml(self, keys: Keys, literal: str) -> None:
+        bracket, rest = self._innermost(keys)
+        siblings = [slot for slot in self._slots(bracket) if slot.keys[:-1] == rest[:-1]]
+        parents = siblings[-1].parents if siblings else ""
+        member = f"{parents}{keys[-1]} = {literal}"
+        if bracket != _TOML_TOP:
+            self._insert(bracket, [member], first=False)
+        elif siblings:
+            line = self._line_start(siblings[-1].start) or self._newline
+            position = self._after(_REST_OF_LINE, siblings[-1].end)
+            self._splice(position, position, line + member.replace("\n", line))
+        else:
+            self.text += f"{member}\n".replace("\n", self._newline)
 
     def insert(self, keys: Keys, literals: list[str], *, first: bool = False) -> None:
         """Add items to a list, at its start or its end."""
@@ -137,10 +171,10 @@ class ConfigText:
             return
         close = self._end(bracket) - 1
         position = self._before_space(close)
-        if slots:
-            line = self._line_start(slots[-1].start)
-        else:
-            line = self._line_start(close) and self._line_start(close) + self._indent
+        # New items get lines of their own if the last item has one, or else if the closing bracket has.
+        line = self._line_start(slots[-1].start if slots else close)
+        if line and not slots:
+            line += self._indent
         items = f",{line or ' '}".join(literal.replace("\n", line) for literal in literals)
         if not slots:
             self._splice(position, position, line + items)
@@ -177,12 +211,14 @@ class ConfigText:
 
     def _remove_line(self, start: int, end: int) -> None:
         if line := self._line_start(start):
-            self._splice(start - len(line), end, "")
-        else:
-            self._splice(start, end + len(self._newline) * self.text.startswith(self._newline, end), "")
+            start -= len(line)
+        elif self.text.startswith(self._newline, end):
+            end += len(self._newline)
+        self._splice(start, end, "")
 
     def _slot(self, keys: Keys, index: int | None = None) -> _Slot:
-        if not (slot := self._find(keys)):
+        slot = self._find(keys)
+        if slot is None:
             raise ValueError(f"`{'.'.join(keys)}` isn't written in a way that mcpcap can edit")
         return slot if index is None else self._slots(slot.value)[index]
 
@@ -191,7 +227,7 @@ class ConfigText:
         if top == len(self.text):
             return None
         if not keys:
-            return _Slot((), "", top, top, self._end(top))
+            return _Slot(keys=(), parents="", start=top, value=top, end=self._end(top))
         bracket, rest = self._innermost(keys)
         # Of two with one key, JSON's parsers take the last.
         return {slot.keys: slot for slot in self._slots(bracket)}.get(rest)
@@ -199,24 +235,31 @@ class ConfigText:
     def _innermost(self, keys: Keys) -> tuple[int, Keys]:
         """The opening bracket of the innermost table around `keys`, and the keys from there on."""
         bracket = _TOML_TOP if self.toml else self._after(_SEPARATORS, 0)
-        while around := [each for each in self._slots(bracket) if keys[:-1][: len(each.keys)] == each.keys]:
-            if self.text[around[-1].value] != "{":
-                break
+        while True:
+            parents = keys[:-1]
+            around = [slot for slot in self._slots(bracket) if parents[: len(slot.keys)] == slot.keys]
+            if not around or self.text[around[-1].value] != "{":
+                return bracket, keys
             bracket, keys = around[-1].value, keys[len(around[-1].keys) :]
-        return bracket, keys
 
     def _slots(self, bracket: int) -> list[_Slot]:
-        text, slots, position = self.text, [], bracket + 1
+        return [slot for slot in self._slots_and_headers(bracket) if not slot.is_header]
+
+    def _slots_and_headers(self, bracket: int) -> Iterator[_Slot]:
+        """What stands directly inside a list or table."""
         header: Keys = ()
-        while text[(position := self._after(_SEPARATORS, position)) : position + 1] not in ("", "]", "}"):
-            if bracket == _TOML_TOP and (match := _HEADER.match(text, position)):
-                header, position = self._names(match["key"]), match.end()
-                continue
-            key = _KEY.match(text, position)
-            keys, parents, value = (self._names(key["key"]), key["parents"], key.end()) if key else ((), "", position)
-            slots.append(_Slot(header + keys, parents, position, value, self._end(value)))
-            position = slots[-1].end
-        return slots
+        start = self._after(_SEPARATORS, bracket + 1)
+        while self.text[start : start + 1] not in ("", "]", "}"):
+            if bracket == _TOML_TOP and (match := _HEADER.match(self.text, start)):
+                header = self._names(match["key"])
+                slot = _Slot(header, parents="", start=start, value=match.end(), end=match.end(), is_header=True)
+            elif match := _KEY.match(self.text, start):
+                keys = header + self._names(match["key"])
+                slot = _Slot(keys, match["parents"], start=start, value=match.end(), end=self._end(match.end()))
+            else:
+                slot = _Slot(keys=(), parents="", start=start, value=start, end=self._end(start))
+            yield slot
+            start = self._after(_SEPARATORS, slot.end)
 
     def _end(self, value: int) -> int:
         if self.text[value] not in "[{":
@@ -253,8 +296,10 @@ class ConfigText:
     def _splice(self, start: int, end: int, new: str) -> None:
         self.text = self.text[:start] + new + self.text[end:]
         growth = len(new) - (end - start)
-        self._ends = {
-            first + growth * (first >= end): last + growth * (last > start)
-            for first, last in self._ends.items()
-            if not start <= first < end
-        }
+        ends = {}
+        for opening, closing in self._ends.items():
+            if opening >= end:
+                ends[opening + growth] = closing + growth
+            elif opening < start:
+                ends[opening] = closing + growth if closing > start else closing
+        self._ends = ends

@@ -15,6 +15,8 @@ OPENCODE = re.compile(rf"\{{(?:env:{_NAME}|file:[^}}]*)\}}")
 
 def expand(text: str, syntax: re.Pattern[str] | None, environ: Mapping[str, str]) -> tuple[str, list[str]]:
     """The text with UNKNOWN for what can't be filled in, and the names of the variables that aren't set."""
+    if syntax is None:
+        return text, []
     unset = []
 
     def fill(match: re.Match[str]) -> str:
@@ -26,4 +28,4 @@ def expand(text: str, syntax: re.Pattern[str] | None, environ: Mapping[str, str]
             return UNKNOWN
         return environ.get(name) or default or ""
 
-    return syntax.sub(fill, text) if syntax else text, unset
+    return syntax.sub(fill, text), unset
