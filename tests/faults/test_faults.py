@@ -149,6 +149,6 @@ def test_calls_are_answered_while_a_small_gzip_body_expands(rig, tmp_path):
         fetch(client, KB)
         client.call("resume")
         handle = check_result(bombed.receive(), BOMB, size)
-        assert client.read(handle).text.startswith(FIRST)
-        assert client.read(handle, offset=size - KB).text.endswith(LAST + "\n")
+        assert bombed.read(handle).text.startswith(FIRST)
+        assert bombed.read(handle, offset=size - KB).text.endswith(LAST + "\n")
     shutil.rmtree(proxy.store)
