@@ -83,3 +83,11 @@ def test_text_beside_an_image_gets_what_the_image_leaves(desktop, size, least_te
     cut = desktop.cut({"content": [text("a line of the page\n" * 20_000), image(size)]})
     assert cut["content"][1] == image(size)
     assert json_chars(cut) <= MB and least_text < shown(cut) <= CAP
+
+
+@pytest.mark.parametrize("content", [[text("a line\n" * 50_000)], [text("\n" * 5000)], [image(20_000)]])
+def test_the_log_names_this_limit_as_the_one_that_applied(cline, monkeypatch, content):
+    entries = []
+    monkeypatch.setattr(cline.runtime.store, "log_cut", entries.append)
+    cline.cut({"content": content})
+    assert [(entry.setting, entry.limit) for entry in entries] == [("max_json_chars", 8000)]

@@ -1,11 +1,14 @@
-"""The proxy restarts in the middle of a session. A client that names itself in User-Agent keeps its ceiling."""
+"""The proxy restarts in the middle of a session. A client that names itself in User-Agent keeps its ceiling.
+
+Claude Code would keep it here in any case: with this server it speaks 2026-07-28, where each request names the client.
+"""
 
 import contextlib
 import re
 
 import pytest
 
-from tests.real_clients.clients import ClaudeCode, Codex, Opencode
+from tests.real_clients.clients import Codex, Opencode
 from tests.real_clients.model import SERVER, Model, follow
 from tests.support.build_log import build_log
 from tests.support.processes import Service, free_port
@@ -19,7 +22,7 @@ def upstream(tmp_path_factory):
         yield f"http://127.0.0.1:{port}"
 
 
-@pytest.mark.parametrize("client", [ClaudeCode(), Codex(), Opencode()], ids=repr)
+@pytest.mark.parametrize("client", [Codex(), Opencode()], ids=repr)
 def test_the_client_does_not_cut_our_cut_after_a_restart(client, upstream, tmp_path, tmp_path_factory, save):
     port = free_port()
     client.install(tmp_path, {"files": f"http://127.0.0.1:{port}/mcp"}, [("files", "read")])

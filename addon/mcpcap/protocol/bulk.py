@@ -7,44 +7,58 @@ from mcpcap.jsonscan.items import Items, skip_value
 from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.jsonscan.source import Source, at_once
 
+# A request or an argument of more bytes than this counts as long.
 LONG = 64 * 1024
+# The keys that lead to a call's arguments. None stands for any key.
+_ARGUMENTS = (b"params", b"arguments", None)
+# White space as it is written inside a JSON string.
 _WHITE_SPACE = (b" ", rb"\n", rb"\r", rb"\t")
 
 
 def without_bulk(body: bytes) -> bytes:
-    """One message with `[]` for each such argument that can't hold one. A batch may be written again, so it stays."""
+    """The message with `[]` in place of each long array or object among its arguments that can't hold a marker.
+
+    A batch stays as it is, because it may have to be written again for the server.
+    """
     if len(body) <= LONG:
         return body
-    source, spans = Source(body), list[tuple[int, int]]()
+    source = Source(body)
+    spans: list[tuple[int, int]] = []
     try:
         at_once(source.start())
-        at_once(_find_long(source, (b"params", b"arguments", None), spans))
+        at_once(_find_long(source, _ARGUMENTS, spans))
     except Unreadable:
         return body
-    kept, position = [], 0
+    kept = []
+    position = 0
     for start, end in spans:
-        if not _names_us(body[start:end]):
+        if not _may_hold_marker(body[start:end]):
             kept.append(body[position:start])
             position = end
-    return b"[]".join((*kept, body[position:]))
+    kept.append(body[position:])
+    return b"[]".join(kept)
 
 
 async def _find_long(source: Source, path: tuple[bytes | None, ...], spans: list[tuple[int, int]]) -> None:
-    """Reads a value, and notes the long containers at `path` in it. None stands for any key."""
-    first, start = await source.peek(), source.offset
+    """Reads a value, and adds to `spans` where each long array or object at `path` in it starts and ends."""
+    first = await source.peek()
+    start = source.offset
     if path and first == b"{":
         members = Items(source)
         while await members.next():
-            is_on_path = path[0] in (await members.key(), None)
-            await (_find_long(source, path[1:], spans) if is_on_path else skip_value(source))
+            key = await members.key()
+            if path[0] is None or path[0] == key:
+                await _find_long(source, path[1:], spans)
+            else:
+                await skip_value(source)
     else:
         await skip_value(source)
         if not path and first in (b"[", b"{") and source.offset - start > LONG:
             spans.append((start, source.offset))
 
 
-def _names_us(written: bytes) -> bool:
-    """As every marker does, however it has been folded."""
+def _may_hold_marker(written: bytes) -> bool:
+    """Every marker has the word `mcpcap`, though an editor may have folded a line in the middle of it."""
     for space in _WHITE_SPACE:
         written = written.replace(space, b"")
     return b"mcpcap" in written

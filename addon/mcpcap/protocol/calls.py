@@ -1,4 +1,4 @@
-"""The client's requests that await an answer."""
+"""A request of the client that awaits its answer, and the JSON-RPC messages with which we answer one ourselves."""
 
 import math
 from collections.abc import Hashable
@@ -22,7 +22,9 @@ class Kind(Enum):
     RESOURCE = auto()
     """Its answer holds a resource's text, which is cut like a tool's."""
     FIRST_TOOLS = auto()
+    """Its answer is the first page of the tool list, which gains the reader."""
     MORE_TOOLS = auto()
+    """Its answer is a later page of that list."""
     LISTEN = auto()
     """Its stream may bring the results of tasks."""
     OTHER = auto()
@@ -38,13 +40,16 @@ class Call:
     settings: Settings
     tool: str | None = None
     can_narrow: bool = True
+    """Whether the model could ask for less, which it can't of a tool that it gave no arguments."""
     ran_command: bool = False
+    """Whether it ran a shell command, whose output head, tail and grep can narrow."""
     may_begin_task: bool = False
     turn: Turn | None = None
-    """Only where turns have a budget."""
+    """The turn that it belongs to, where turns have a budget."""
     awaited_by_turn: bool = False
+    """Whether it still keeps that turn open."""
     answer: bytes | None = None
-    """Ours, which replaces the server's answer to the ping that went in its place."""
+    """Our own answer, which replaces the server's answer to the ping that went in its place."""
     cancellation: Cancellation | None = None
     """Only for a call of the reader."""
 
@@ -54,29 +59,38 @@ class Call:
 
     @property
     def is_capped(self) -> bool:
-        """Also in a dry run."""
+        """Whether its result is measured against a cap, as it is in a dry run too."""
         return self.kind in _CAPPED and self.settings.max_tool_result_bytes is not None
 
     @property
     def is_cut(self) -> bool:
+        """Whether a result over the cap is really replaced."""
         return self.kind in _CAPPED and self.settings.cuts
 
     @property
     def settings_now(self) -> Settings:
-        """For its result, if that came now."""
-        return self.settings if self.turn is None else after_spending(self.settings, self.turn.spent)
+        """The settings for its result if that came now, with what is left of the turn."""
+        if self.turn is None:
+            return self.settings
+        return after_spending(self.settings, self.turn.spent)
 
     @property
     def tightest_settings(self) -> Settings:
-        """For its result, if the others of its turn used all the budget first."""
-        return self.settings if self.turn is None else after_spending(self.settings, math.inf)
+        """The settings for its result if the other calls of its turn used all the budget first."""
+        if self.turn is None:
+            return self.settings
+        return after_spending(self.settings, math.inf)
 
     def join(self, turn: Turn) -> None:
-        self.turn, self.awaited_by_turn = turn, True
+        self.turn = turn
+        self.awaited_by_turn = True
         turn.begin_call()
 
     def end(self, shown: int = 0) -> None:
-        """Its result showed so many bytes, or none is expected any more. One may still come, on a resumed stream."""
+        """Tell its turn that its result showed this many bytes, or with 0 that none is expected any more.
+
+        This may happen twice, since a result that was given up on can still come on a resumed stream.
+        """
         if self.turn is None:
             return
         if shown:
@@ -99,5 +113,8 @@ def result(id: Any, value: dict[str, Any]) -> bytes:
 
 def error(id: Any, code: int, message: str) -> bytes:
     """Where the id isn't known it is left out: no revision of MCP allows null."""
-    identified = {} if id_key(id) is None else {"id": id}
-    return exact.dumps({"jsonrpc": "2.0", **identified, "error": {"code": code, "message": message}})
+    reply: dict[str, Any] = {"jsonrpc": "2.0"}
+    if id_key(id) is not None:
+        reply["id"] = id
+    reply["error"] = {"code": code, "message": message}
+    return exact.dumps(reply)

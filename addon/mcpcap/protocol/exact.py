@@ -15,17 +15,21 @@ _TAGGED = re.compile(f'"{_TAG}([^"]*)"')
 
 @dataclass(frozen=True, slots=True)
 class Number:
-    """One that Python would write differently, such as 1.10 or 1e3."""
+    """A number that Python would write differently, such as 1.10 or 1e3."""
 
     text: str
 
 
 def _float(text: str) -> float | Number:
-    return float(text) if repr(float(text)) == text else Number(text)
+    number = float(text)
+    return number if repr(number) == text else Number(text)
 
 
 def _int(text: str) -> int | Number:
-    return int(text) if len(text) < 100 and text != "-0" else Number(text)
+    # Python has no negative zero among its integers, and is slow to convert very long ones.
+    if text == "-0" or len(text) >= 100:
+        return Number(text)
+    return int(text)
 
 
 _DECODER = json.JSONDecoder(parse_float=_float, parse_int=_int)
@@ -41,6 +45,7 @@ def loads(data: bytes) -> Any:
 
 
 def dumps(value: Any) -> bytes:
+    """Compact JSON, with each `Number` as its own text again."""
     return utf8(_TAGGED.sub(r"\1", _ENCODER.encode(value)))
 
 

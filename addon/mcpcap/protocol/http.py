@@ -1,4 +1,8 @@
-"""An HTTP response from an MCP server, from its encoded bytes to what the client is sent."""
+"""An HTTP response from an MCP server, from its encoded bytes to what the client is sent.
+
+A `Response` undoes the content encoding and feeds a framing, which finds the messages. The reply to a POST gets its
+framing from `post_framing`. An event stream that a client opened with GET gets it from a `GetStream`.
+"""
 
 import logging
 from collections.abc import Callable
@@ -13,6 +17,7 @@ from mcpcap.wire.hold import Fate, Framing, Message
 
 logger = logging.getLogger("mcpcap")
 
+# The longest URL that we take from an `endpoint` event. Web servers refuse longer ones.
 MAX_ENDPOINT = 8192
 
 
@@ -26,15 +31,19 @@ class Response:
         self._stream = stream
         self._framing = framing
         self._failed = False
+        """Whether it couldn't be decoded, and its calls have been sent errors."""
         self._answers_calls = stream.is_awaited and not stream.is_shared
+        """Whether it is the reply to a POST whose calls we know."""
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        """An empty chunk is the end."""
+        """Takes the server's next bytes, and gives those to send on. An empty chunk is the end."""
         if not chunk:
-            return [] if self._failed else self._end()
+            return self._end()
+        if self.decoder is None:
+            return self._framing.feed(chunk)
         output: list[bytes] = []
         try:
-            for piece in self.decoder.decode(chunk) if self.decoder else (chunk,):
+            for piece in self.decoder.decode(chunk):
                 output += self._framing.feed(piece)
         except BadEncoding as cause:
             # A shared stream goes on, and whatever it brings now fails the calls made since.
@@ -45,10 +54,13 @@ class Response:
         return output
 
     def _end(self) -> list[bytes]:
+        if self._failed:
+            return []
         torn = self.decoder is not None and self.decoder.is_unfinished
         output = self._framing.end(torn)
         # Most clients don't miss the checksum of a body that has brought all their answers.
-        self.broke_off = torn and (self._stream.is_awaited or not self._answers_calls)
+        brought_all_answers = self._answers_calls and not self._stream.is_awaited
+        self.broke_off = torn and not brought_all_answers
         if self.broke_off:
             server = printable(self._stream.server.identity.label)
             logger.warning("mcpcap: a compressed reply from %s broke off", server)
@@ -59,8 +71,10 @@ class Response:
 
 
 def post_framing(stream: Stream, is_event_stream: bool) -> Framing:
-    spool = stream.server.services.store.spool
-    return Events(lambda: ReplyOrBatch(stream), spool) if is_event_stream else Body(ReplyOrBatch(stream), spool())
+    new_spool = stream.server.services.store.spool
+    if is_event_stream:
+        return Events(lambda: ReplyOrBatch(stream), new_spool)
+    return Body(ReplyOrBatch(stream), new_spool())
 
 
 class GetStream:
@@ -73,26 +87,32 @@ class GetStream:
         self._stream = stream
         self._is_mcp = is_mcp
         self._on_endpoint = on_endpoint
-        self._opened = False
+        self._has_had_event = False
 
     def _new_message(self) -> Message | None:
+        """None, which lets the rest of the stream pass unread, once it is known not to be MCP."""
         message = ReplyOrBatch(self._stream) if self._is_mcp else None
-        if self._opened:
+        if self._has_had_event:
             return message
-        self._opened = True
-        return _FirstEvent(message, self._first_event)
+        self._has_had_event = True
+        return _FirstEvent(message, self._check_for_endpoint)
 
-    def _first_event(self, data: bytes) -> bytes | None:
+    def _check_for_endpoint(self, data: bytes) -> bytes | None:
+        """Takes the first event's data. Gives what to send in its place, if anything."""
         if self.events.event != b"endpoint":
             return None
-        self._is_mcp, self._stream.unsure, self.events.drops_torn = True, False, True
+        self._is_mcp = True
+        self._stream.unsure = False
+        self.events.drops_torn = True
         return self._on_endpoint(data)
 
 
 class _FirstEvent:
-    def __init__(self, message: Message | None, look: Callable[[bytes], bytes | None]) -> None:
+    """The first event of a `GetStream`. It may be an endpoint, and otherwise it is `message`, or with None passes."""
+
+    def __init__(self, message: Message | None, check_for_endpoint: Callable[[bytes], bytes | None]) -> None:
         self._message = message
-        self._look = look
+        self._check_for_endpoint = check_for_endpoint
         self._start = b""
 
     @property
@@ -107,9 +127,13 @@ class _FirstEvent:
             self._message.feed(data)
 
     def finish(self, torn: bool = False) -> list[bytes] | None:
-        if len(self._start) <= MAX_ENDPOINT and not torn and (endpoint := self._look(self._start)):
-            return [endpoint]
-        return self._message.finish(torn) if self._message else None
+        if len(self._start) <= MAX_ENDPOINT and not torn:
+            new_endpoint = self._check_for_endpoint(self._start)
+            if new_endpoint:
+                return [new_endpoint]
+        if self._message is None:
+            return None
+        return self._message.finish(torn)
 
     def close(self) -> None:
         if self._message is not None:

@@ -12,6 +12,8 @@ def limit_applied(cut: Cut, settings: Settings) -> tuple[str, int] | tuple[None,
     if limits is None:
         if settings.max_media_bytes is not None and cut.before > settings.max_media_bytes:
             return "max_media_bytes", settings.max_media_bytes
+        if settings.max_json_chars is not None and cut.before > settings.media_allowance:
+            return "max_json_chars", settings.max_json_chars
         return None, None
     size = settings.cut_size(limits.size)
     candidates = [
@@ -24,6 +26,8 @@ def limit_applied(cut: Cut, settings: Settings) -> tuple[str, int] | tuple[None,
     for setting, limit, measure in candidates:
         if limit is not None:
             parts_used[setting, limit] = sum(map(measure, cut.texts)) / limit
+    if limits.json_chars is not None:
+        parts_used["max_json_chars", limits.json_chars] = count_chars(cut.message) / limits.json_chars
     return max(parts_used, key=lambda candidate: parts_used[candidate])
 
 

@@ -1,4 +1,7 @@
-"""The one other message that changes: the tool list gains the reader and wider output schemas."""
+"""The tool list, which is the only message besides an oversized result that mcpcap changes.
+
+It gains the reader, and each output schema is widened to admit a cut. What it says of each tool is remembered.
+"""
 
 from typing import Any
 
@@ -20,34 +23,48 @@ _LARGEST_DECLARED = 500_000
 
 
 def rewrite(data: bytes, call: Call, server: Server) -> bytes | None:
-    """None if nothing changes. Client ceilings play no part, since a list must not vary by connection."""
+    """The changed message, or None if it stays. Client ceilings play no part: a list must not vary by connection."""
     message = exact.loads(data)
     tools = dig(message, "result", "tools")
     if not isinstance(tools, list):
         return None
     server.has_listed_tools = True
-    rule, reader, changed = server.rule(), server.identity.reader, False
+    rule = server.rule()
+    changed = False
     for tool in tools:
-        name, schema = dig(tool, "name"), dig(tool, "outputSchema")
+        name = dig(tool, "name")
         if not isinstance(name, str):
             continue
         if len(name) <= _LONGEST_NAME:
             server.tools.add(name, _listed(tool))
-        if isinstance(schema, dict) and rule.settings(name).cuts:
-            tool["outputSchema"], changed = widen(schema), True
-    if rule.lists_reader and call.kind is Kind.FIRST_TOOLS and all(dig(tool, "name") != reader for tool in tools):
+        if isinstance(tool.get("outputSchema"), dict) and rule.settings(name).cuts:
+            tool["outputSchema"] = widen(tool["outputSchema"])
+            changed = True
+
+    reader = server.identity.reader
+    # A second mcpcap, nearer to the server, may have added it.
+    has_reader = any(dig(tool, "name") == reader for tool in tools)
+    if rule.lists_reader and call.kind is Kind.FIRST_TOOLS and not has_reader:
         tools.append(definition(reader))
         changed = True
     return exact.dumps(message) if changed else None
 
 
 def _listed(tool: Any) -> ListedTool:
-    size = dig(tool, "_meta", _DECLARED_SIZE)
-    size = float(size.text) if isinstance(size, exact.Number) else size
-    declared = int(min(size, _LARGEST_DECLARED)) if type(size) in (int, float) and size >= 1 else None
     return ListedTool(
         read_only=dig(tool, "annotations", "readOnlyHint") is True,
-        declared_chars=declared,
+        declared_chars=_declared_chars(tool),
         has_widget=has_widget(tool),
         is_for_widgets=is_for_widgets(tool),
     )
+
+
+def _declared_chars(tool: Any) -> int | None:
+    """How long the tool says that its results may be."""
+    size = dig(tool, "_meta", _DECLARED_SIZE)
+    if isinstance(size, exact.Number):
+        size = float(size.text)
+    # Not `isinstance`, for which True is an integer.
+    if type(size) in (int, float) and size >= 1:
+        return int(min(size, _LARGEST_DECLARED))
+    return None

@@ -19,30 +19,36 @@ class Turn:
     def __init__(self) -> None:
         self.spent = 0
         """Bytes that its results have shown."""
-        self._waiting = 0
-        self._active = -math.inf
+        self._open_calls = 0
+        self._last_active = -math.inf
+        """When a call last began or was answered."""
 
     @property
     def is_over(self) -> bool:
-        return monotonic() - self._active > (LONGEST_WAIT_SECONDS if self._waiting else GAP_SECONDS)
+        quiet_seconds = monotonic() - self._last_active
+        if self._open_calls:
+            return quiet_seconds > LONGEST_WAIT_SECONDS
+        return quiet_seconds > GAP_SECONDS
 
     def begin_call(self) -> None:
-        self._waiting += 1
-        self._active = monotonic()
+        self._open_calls += 1
+        self._last_active = monotonic()
 
     def end_call(self) -> None:
-        self._waiting -= 1
-        self._active = monotonic()
+        self._open_calls -= 1
+        self._last_active = monotonic()
 
     def spend(self, shown: int) -> None:
         self.spent += shown
-        self._active = monotonic()
+        self._last_active = monotonic()
 
 
 @lru_cache(maxsize=64)
 def after_spending(settings: Settings, spent: float) -> Settings:
-    """With the cap lowered to what is left of the turn."""
+    """The settings with the cap lowered to what is left of the turn."""
     if settings.max_turn_bytes is None or settings.max_tool_result_bytes is None:
         return settings
     left = int(max(FLOOR, settings.max_turn_bytes - spent))
-    return replace(settings, max_tool_result_bytes=left) if left < settings.max_tool_result_bytes else settings
+    if left >= settings.max_tool_result_bytes:
+        return settings
+    return replace(settings, max_tool_result_bytes=left)

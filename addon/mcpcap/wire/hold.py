@@ -7,8 +7,11 @@ from typing import Protocol
 
 class Fate(Enum):
     UNKNOWN = auto()
+    """Its bytes are held."""
     PASS = auto()
+    """Its bytes are sent on as they come."""
     REPLACE = auto()
+    """Its bytes are dropped, and something else is sent at its end."""
 
 
 class Message(Protocol):
@@ -26,6 +29,8 @@ class Message(Protocol):
 
 
 class Spool(Protocol):
+    """Where held bytes wait."""
+
     def write(self, data: bytes) -> None: ...
     def read(self) -> list[bytes]: ...
     def close(self) -> None: ...
@@ -56,22 +61,31 @@ class Held:
         fate = Fate.UNKNOWN if self.message is None else self.message.fate
         if fate is Fate.PASS:
             return [*self.release(), framed]
-        if self._spool is not None and fate is Fate.UNKNOWN:
+        if self._spool is None:
+            return []
+        if fate is Fate.UNKNOWN:
             self._spool.write(framed)
-        elif self._spool is not None:
+        else:
+            # It will be replaced, so what was held is not needed.
             self._spool.close()
             self._spool = None
         return []
 
     def release(self) -> list[bytes]:
+        """Gives the bytes held so far, and holds no more."""
         spool, self._spool = self._spool, None
         return spool.read() if spool else []
 
     def finish(self, frame: Callable[[list[bytes]], list[bytes]], torn: bool = False) -> list[bytes]:
         """The rest of what is to be sent. `frame` frames a replacement."""
         try:
-            replacement = self.message.finish(torn) if self.message is not None else [] if torn else None
-            return self.release() if replacement is None else frame(replacement)
+            if self.message is None:
+                # An event with no data passes, unless it broke off.
+                return frame([]) if torn else self.release()
+            replacement = self.message.finish(torn)
+            if replacement is None:
+                return self.release()
+            return frame(replacement)
         finally:
             self.close()
 
