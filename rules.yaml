@@ -54,6 +54,7 @@ clients:
   "qwen-cli-mcp-client*":
     max_tool_result_chars: 27950  # 28,000 for both copies together
     max_error_bytes: 11000        # it writes an error twice, as JSON, within those 28,000
+    cut_to: 16KB                  # so that a dozen cuts fit its 200,000 for a turn
     script_option: tools.codeModeOnly ~/.qwen/settings.json $QWEN_HOME/settings.json .qwen/settings.json
   "goose*":                       # its own limit, of 200,000 characters, lies above the cap
     shows_one_copy: true

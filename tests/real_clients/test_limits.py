@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.real_clients.clients import CLIENTS, Cline, Codex
+from tests.real_clients.clients import CLIENTS, Cline, Codex, QwenCode
 from tests.real_clients.model import follow
 from tests.real_clients.texts import FIRST, LAST, LINES, OWN_LIMITS, large
 
@@ -109,3 +109,13 @@ def test_codex_cuts_no_further_for_a_model_outside_its_catalogue(start, save):
                 assert_cut_once(client, shown)
                 reader, handle = follow(shown)
                 assert_whole_page(client, model.call(server, reader, handle=handle), text)
+
+
+def test_qwen_code_cuts_none_of_ten_cuts_in_one_turn(start, save):
+    """It has a budget of 200,000 characters for all the results of a turn."""
+    client = QwenCode()
+    with start(client, capped=True) as model:
+        calls = [client.invoke("stdio", "read", {"path": save(large("latin"))}) for _ in range(10)]
+        for shown in model.turn(*calls):
+            assert_cut_once(client, shown)
+            assert shown.startswith(FIRST) and shown.endswith(LAST)
