@@ -115,9 +115,9 @@ def test_a_reply_of_the_reader_is_made_again_if_the_turn_was_spent_meanwhile(cru
     handle = HANDLE.search(crush.cut(LARGE)["content"][0]["text"])[0]
     read = crush.runtime.reader.call
 
-    def overtaken(*arguments):
+    def overtaken(*arguments, **options):
         crush.cut(LARGE, id=2)
-        return read(*arguments)
+        return read(*arguments, **options)
 
     monkeypatch.setattr(crush.runtime.reader, "call", overtaken)
     assert shown(crush.answer(name=crush.server.identity.reader, arguments={"handle": handle, "limit": 10**5})) <= FLOOR

@@ -236,7 +236,7 @@ class QwenCode(Client):
     code_mode: bool = False
     name = "qwen"
     api = ChatCompletions()
-    own_cut = "Tool output was too large|<persisted-output>"
+    own_cut = "<persisted-output>|Tool output truncated"
 
     def tool(self, server, tool):
         return f"mcp__{server}__{tool}"
