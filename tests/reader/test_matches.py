@@ -5,7 +5,7 @@ import re
 import pytest
 
 from mcpcap.reader.original.views import BLOCK
-from mcpcap.reader.search.matches import OVERLAP, WINDOW
+from mcpcap.reader.search.in_text import OVERLAP, WINDOW
 
 WORDS = ["error", "Error:", "ok", "née", "漢字", "😀", "test_12", "a.b", "", "İstanbul", "\t"]
 PATTERNS = [
@@ -142,15 +142,44 @@ def test_a_total_that_time_cut_short_says_so(new_shelf):
     assert " of at least " in shelf.note(shelf.keep("error\n" * 100_000), pattern="error")
 
 
+PASTED = "value = ctx.params[self.name]\nctx.paramset = 1\nfunc (m *UI) Update(msg Msg) {\nCTX.PARAMS[SELF.NAME]\n"
+
+
 @pytest.mark.parametrize(
-    ("pattern", "remark"),
-    [("func (m *UI) Update", "finds nothing as a regular expression"), ("Update(", "not a valid regular expression")],
+    ("pattern", "lines", "note"),
+    [
+        ("ctx.params[self.name]", [1, 2], "2 matches: 1 as a regular expression, 1 as plain text."),
+        ("(?i)ctx.params[self.name]", [1, 2, 4], "3 matches: 1 as a regular expression, 2 as plain text."),
+        ("func (m *UI) Update", [3], "1 match: 0 as a regular expression, 1 as plain text."),
+        ("params.", [1, 2], "2 matches."),
+        ("ctx.params", [1, 2], "2 matches."),
+        ("(?x) value \\s = # a comment", [1], "1 match."),
+        ("Update(", [3], "so it was tried as plain text. 1 match."),
+    ],
 )
-def test_a_pattern_is_tried_as_plain_text(shelf, pattern, remark):
-    text = "func (m *UI) Update(msg Msg) {\n}\n" * 100
+@pytest.mark.parametrize("shape", ["text", "string", "rows"])
+def test_a_line_matches_as_an_expression_or_as_plain_text(shelf, pattern, lines, note, shape):
+    padded = PASTED + "\n" * 3000
+    handle = shelf.keep({"text": PASTED, "string": json.dumps([padded]), "rows": json.dumps(PASTED.split("\n"))}[shape])
+    starts = [{"text": f"{n}:", "string": f"/0:{n}:", "rows": f"/{n - 1}:"}[shape] for n in lines]
+    hits = shelf.hits(handle, pattern)
+    assert len(hits) == len(starts) and all(map(str.startswith, hits, starts))
+    assert shelf.note(handle, pattern=pattern).endswith(f"{note}]\n")
+
+
+def test_both_readings_are_paged_and_counted_to_the_end(shelf):
+    text = PASTED * 300
     handle = shelf.keep(text)
-    assert shelf.hits(handle, pattern, 1024) == grep(text, re.escape(pattern))
-    assert remark in shelf.note(handle, pattern=pattern) and "plain text" in shelf.note(handle, pattern=pattern)
+    pattern = "ctx.params[self.name]"
+    assert shelf.hits(handle, pattern, 1024) == grep(text, f"{pattern}|{re.escape(pattern)}")
+    assert " of 600 matches: 300 as a regular expression, 300 as plain text." in shelf.note(
+        handle, 1024, pattern=pattern
+    )
+
+
+def test_pasted_text_is_found_in_a_long_line(shelf):
+    handle = shelf.keep("x" * 9000 + "items[0].id" + "x" * 9000 + "items0_id")
+    assert shelf.note(handle, pattern="items[0].id") == "\n[2 matches: 1 as a regular expression, 1 as plain text.]\n"
 
 
 def test_a_search_ends_at_end_line(shelf):

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from mcpcap.common.limits import count_newlines
-from mcpcap.maps.ends import Excerpt, TextEnds
+from mcpcap.maps.ends import Excerpt, TextEnds, TextKind
 from mcpcap.maps.finder import Finder
 from mcpcap.maps.log.finder import LogFinder
 from mcpcap.maps.log.tidy import ColourFilter
@@ -22,6 +22,7 @@ class OutlineEntry(NamedTuple):
     line: int
     text: bytes
     """As the server wrote it. Pass it through `map_line` before showing it."""
+    kind: TextKind
 
 
 class TextMap:
@@ -116,10 +117,10 @@ def outline_entries(pieces: Iterable[bytes], first_line: int = 1) -> Iterator[Ou
         outliner.line_ends += first_line - 1
         reads = map(outliner.read, map(ColourFilter(opening.is_coloured).feed, chain([start], pieces)))
         for _, entries in chain(chain.from_iterable(reads), outliner.read(b"", last=True)):
-            yield from map(OutlineEntry._make, entries)
+            yield from (OutlineEntry(*entry, outliner.kind) for entry in entries)
 
 
 def whole_outline(pieces: Iterable[bytes], first_line: int = 1) -> Iterator[bytes]:
     """The lines of the cut's outline in full, without their line ends."""
     for entry in outline_entries(pieces, first_line):
-        yield written([entry]).removesuffix(b"\n")
+        yield written([entry[:3]]).removesuffix(b"\n")

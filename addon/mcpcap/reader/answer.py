@@ -1,6 +1,5 @@
 """Works out the reply to a call that needs a scan of the original. This runs in a worker."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -9,16 +8,14 @@ from mcpcap.common.printable import printable
 from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.reader.arguments import FindMatches, ReaderCall, ReadPage, Refusal, RunQuery, ShowOutline
 from mcpcap.reader.budget import Texts
-from mcpcap.reader.original.detect import json_in, long_string, root_string
+from mcpcap.reader.original.detect import long_string, root_string
 from mcpcap.reader.original.lines import LineIndex
 from mcpcap.reader.original.pointer import ROOT, Selection, select
-from mcpcap.reader.original.values import ContainerView
 from mcpcap.reader.original.views import FileView, Slice, View
 from mcpcap.reader.pages import check_offset, compact_page, page, page_of_lines
 from mcpcap.reader.query.query import Query
-from mcpcap.reader.search import json_search
-from mcpcap.reader.search.matches import Pattern, SearchStep, matching_lines
-from mcpcap.reader.search.search import search
+from mcpcap.reader.search.hits import SearchedText
+from mcpcap.reader.search.search import Search
 from mcpcap.reader.workers.job import ReaderJob
 from mcpcap.reader.workers.watchdog import watchdog
 from mcpcap.store import files
@@ -42,18 +39,18 @@ def answer(job: ReaderJob) -> Texts:
 def _answer(job: ReaderJob) -> Texts:
     try:
         match job.call.operation:
-            case ReadPage() as asked:
-                by_line = bool(asked.line or asked.end_line)
+            case ReadPage() as operation:
+                by_line = bool(operation.line or operation.end_line)
                 part, call = _resolved(job, by_line)
-                view, offset = _stretch(part.view, asked)
+                view, offset = _stretch(part.view, operation)
                 if not by_line and (value := part.json_value()):
                     return compact_page(value, offset, call, job.budget)
                 return page(view, offset, call, job.budget)
-            case FindMatches() as asked:
-                part, call = _resolved(job, bool(asked.line or asked.end_line))
-                view, offset = _stretch(part.view, asked)
-                steps = partial(_steps, part, view, offset, asked)
-                return search(steps, offset, call, asked, job.budget, job.bounds.search)
+            case FindMatches() as operation:
+                part, call = _resolved(job, bool(operation.line or operation.end_line))
+                view, offset = _stretch(part.view, operation)
+                text = SearchedText(view, _lines_of(part.view))
+                return Search(call, operation, job.budget, offset).answer(part, text, job.bounds.search)
             case RunQuery(sql):
                 return Query(job, partial(_part, job)).answer(sql)
             case ShowOutline(offset=offset):
@@ -87,47 +84,12 @@ def _resolved(job: ReaderJob, by_line: bool) -> tuple[Selection, ReaderCall]:
     return part, replace(call, path=part.path or ROOT)
 
 
-def _stretch(view: View, asked: ReadPage | FindMatches) -> tuple[View, int]:
+def _stretch(view: View, operation: ReadPage | FindMatches) -> tuple[View, int]:
     """The view as far as `end_line`, and the offset to start from."""
     lines = _lines_of(view)
     # With both, the offset is the newer: a model has added it to the arguments of its last call.
-    offset = asked.offset or lines.start_of(asked.line)
-    if asked.end_line and (end := lines.find(asked.end_line + 1)):
+    offset = operation.offset or lines.start_of(operation.line)
+    if operation.end_line and (end := lines.find(operation.end_line + 1)):
         view = Slice(view, 0, end)
     check_offset(view, offset)
     return view, offset
-
-
-def _steps(part: Selection, view: View, offset: int, asked: FindMatches, pattern: Pattern) -> Iterator[SearchStep]:
-    lines = _lines_of(part.view)
-
-    def by_rows(start: int) -> Iterator[SearchStep]:
-        if isinstance(view, ContainerView):
-            return json_search.in_value(view, pattern, start, part.path)
-        return json_search.in_document(view, lines, pattern, start, part.path, "", part.first)
-
-    def by_lines_first() -> Iterator[SearchStep]:
-        """Whoever asks for context in indented JSON wants its lines. But a long string reads well only once it is
-        decoded, and only rows match as the plain text of their values."""
-        found = False
-        for step in matching_lines(view, lines, pattern, offset):
-            if line := step.hit and step.hit.line:
-                if not line.whole:
-                    yield from by_rows(max(lines.start_of(line.number), offset))
-                    return
-                found = True
-            yield step
-        if not found:
-            yield from by_rows(offset)
-
-    if asked.end_line:
-        steps = matching_lines(view, lines, pattern, offset)
-    else:
-        steps = by_lines_first() if asked.context and _is_indented_json(view) else by_rows(offset)
-    for step in steps:
-        watchdog.progress()
-        yield step
-
-
-def _is_indented_json(view: View) -> bool:
-    return b"\n" in view.read(0, 1024).strip() and json_in(view) is not None

@@ -12,7 +12,11 @@ MAX_NUMBER = 10**13 - 1
 MAX_CONTEXT = 100
 ARGUMENTS = {
     "handle": ("string", "From the marker"),
-    "sql": ("string", "SQLite SELECT on table rows (JSON, CSV, tables) or lines(line, text)"),
+    "sql": (
+        "string",
+        "SQLite SELECT on table rows or lines(line, text). For joins, any handle in double quotes is a table. "
+        "Has regexp_extract(text, pattern[, group])",
+    ),
     "outline": ("boolean", "List definitions, headings or fields"),
     "pattern": ("string", "Regex or text to find"),
     "context": ("integer", "Lines around a match"),
@@ -22,6 +26,8 @@ ARGUMENTS = {
     "offset": ("integer", "First byte"),
     "limit": ("integer", "Bytes to return"),
 }
+
+_WHOLE_NUMBER = re.compile(r"\s*([0-9]{1,30})(?:\.0*)?\s*")
 
 
 class Refusal(Exception):
@@ -92,35 +98,50 @@ class ReaderCall:
     def continued(self, offset: int) -> str:
         """The arguments of the call that goes on from `offset`, as JSON."""
         given = {"handle": self.handle, "path": self.path, "limit": self.limit, **asdict(self.operation)}
-        return json.dumps(
-            {key: value for key, value in given.items() if value} | {"offset": offset}, ensure_ascii=False
-        )
+        arguments = {key: value for key, value in given.items() if value}
+        arguments["offset"] = offset
+        return json.dumps(arguments, ensure_ascii=False)
 
 
 def parse(arguments: object) -> tuple[ReaderCall, list[str]]:
-    """The call, and remarks on what in it was not taken as it was given."""
+    """The call, and remarks on what in it was not taken as it was given. Raises Refusal."""
     if not isinstance(arguments, dict) or not arguments.get("handle"):
         raise Refusal('Give the handle from the marker, as in {"handle": "mcpcap:..."}.')
-    read = {key: _value(key, value) for key, value in arguments.items() if key in ARGUMENTS and value not in (None, "")}
-    given = {key: value for key, value in read.items() if value}
-    handle, path, limit = given.pop("handle", ""), given.pop("path", ""), given.pop("limit", 0)
+    given = _given_values(arguments)
     remarks = []
     if 0 < given.get("end_line", 0) < given.get("line", 0):
         raise Refusal("end_line is before line. It is the number of the last line to show, not a count.")
     if given.get("context", 0) > MAX_CONTEXT:
         given["context"] = MAX_CONTEXT
         remarks.append(f"context was lowered to {MAX_CONTEXT}, its most.")
+
+    # Each argument that is used is taken out, so that those of no use remain.
     kind = next((kind for key, kind in _OPERATIONS.items() if key in given), ReadPage)
-    operation = kind(**{field.name: given.pop(field.name) for field in fields(kind) if field.name in given})
+    call = ReaderCall(
+        handle=given.pop("handle", ""),
+        path=given.pop("path", ""),
+        limit=given.pop("limit", 0),
+        operation=kind(**{field.name: given.pop(field.name) for field in fields(kind) if field.name in given}),
+    )
     if unknown := [printable(str(key)[:24]) for key in arguments if key not in ARGUMENTS]:
-        remarks.append(f"Ignored as unknown: {', '.join(unknown[:3])[:100]}{' and more' * (len(unknown) > 3)}.")
+        named = ", ".join(unknown[:3])[:100]
+        more = " and more" if len(unknown) > 3 else ""
+        remarks.append(f"Ignored as unknown: {named}{more}.")
     if given:
         remarks.append(f"Ignored, as of no use in this call: {', '.join(given)}.")
-    return ReaderCall(handle, path, limit, operation), remarks
+    return call, remarks
 
 
-def _value(key: str, value: object) -> Any:
-    return {"string": _text, "integer": _number, "boolean": _flag}[ARGUMENTS[key][0]](key, value)
+def _given_values(arguments: dict[Any, object]) -> dict[str, Any]:
+    """The known arguments, each as its own type, without those that count as not given."""
+    readers = {"string": _text, "integer": _number, "boolean": _flag}
+    given = {}
+    for key, written in arguments.items():
+        if key in ARGUMENTS and written not in (None, ""):
+            json_type, _description = ARGUMENTS[key]
+            if value := readers[json_type](key, written):
+                given[key] = value
+    return given
 
 
 def _text(key: str, value: object) -> str:
@@ -139,8 +160,9 @@ def _flag(key: str, value: object) -> bool:
 
 
 def _number(key: str, value: object) -> int:
-    number = isinstance(value, str | int | float) and re.fullmatch(r"\s*([0-9]{1,30})(\.0*)?\s*", str(value))
-    # To ask for all there is, models send the largest number that they know.
-    if number and (key in ("context", "limit", "end_line") or int(number[1]) <= MAX_NUMBER):
-        return min(int(number[1]), MAX_NUMBER)
+    digits = _WHOLE_NUMBER.fullmatch(str(value)) if isinstance(value, str | int | float) else None
+    if digits and int(digits[1]) <= MAX_NUMBER:
+        return int(digits[1])
+    if digits and key in ("context", "limit", "end_line"):
+        return MAX_NUMBER  # To ask for all there is, models send the largest number that they know.
     raise Refusal(f"{key} must be a whole number from 0 up, of at most 13 digits, not {printable(repr(value)[:60])}.")

@@ -9,7 +9,7 @@ from mcpcap.reader.original.views import BLOCK, View
 
 class LineIndex:
     def __init__(self, view: View) -> None:
-        self._view = view
+        self.view = view
         self._newlines_before = [0]
         """For each block, as far as they have been counted."""
 
@@ -18,13 +18,13 @@ class LineIndex:
         block, within = divmod(offset, BLOCK)
         while len(self._newlines_before) <= block and self._count_next_block():
             pass
-        return self._newlines_before[block] + count_newlines(self._view.read(block * BLOCK, within)) + 1
+        return self._newlines_before[block] + count_newlines(self.view.read(block * BLOCK, within)) + 1
 
     def start_of(self, line: int) -> int:
         """The offset of a line. Raises Refusal if there are fewer."""
         start = self.find(line)
         if start is None:
-            last = self.number_at(max(self._view.size() - 1, 0))
+            last = self.number_at(max(self.view.size() - 1, 0))
             raise Refusal(f"Line {line} is past the end: the last line is {last}.")
         return start
 
@@ -37,15 +37,15 @@ class LineIndex:
             if not self._count_next_block():
                 return None
         block = bisect_left(self._newlines_before, newlines) - 1
-        data = self._view.read(block * BLOCK, BLOCK)
+        data = self.view.read(block * BLOCK, BLOCK)
         rest_of_block = data.split(b"\n", newlines - self._newlines_before[block])[-1]
         start = block * BLOCK + len(data) - len(rest_of_block)
         # After the text's last LF, no line begins.
-        return start if self._view.read(start, 1) else None
+        return start if self.view.read(start, 1) else None
 
     def _count_next_block(self) -> bool:
         """False if there is none."""
-        data = self._view.read((len(self._newlines_before) - 1) * BLOCK, BLOCK)
+        data = self.view.read((len(self._newlines_before) - 1) * BLOCK, BLOCK)
         if data:
             self._newlines_before.append(self._newlines_before[-1] + count_newlines(data))
         return bool(data)
