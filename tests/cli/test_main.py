@@ -105,7 +105,7 @@ def test_a_confdir_that_cannot_be_made_gives_no_traceback(tmp_path):
     (tmp_path / "conf").symlink_to("unmounted/conf")
     done = mcpcap(tmp_path, "serve", "--rules", "rules.yaml", "-p", "0", "--set", "confdir=conf")
     assert done.returncode == 1
-    assert "'conf'" in done.stderr
+    assert "conf'" in done.stderr
     assert "Traceback" not in done.stdout + done.stderr
 
 

@@ -8,8 +8,7 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
-from mcpcap.cli.run import client_environment
-from mcpcap.proxy.private import PrivateProxy
+from mcpcap.cli.run.background import proxy_variables
 from tests.support.build_log import FIRST_LINE, LAST_LINE
 from tests.support.certificates import PrivateCA
 from tests.support.company_proxy import PASSWORD, USER, CompanyProxy
@@ -114,7 +113,7 @@ def test_the_client_has_the_streams_and_the_status_and_nothing_is_left(home):
     typed, proxy = out.split()
     coverage, own = err.splitlines()
     assert (status, typed, own) == (7, "typed", "own")
-    assert "1 of 2 configured servers are capped" in coverage
+    assert "1 of 2 configured servers are capped" in coverage and "not capped: b (see" in coverage
     assert f"listening on {urlsplit(proxy).netloc}" in Path(coverage.partition("Log: ")[2]).read_text()
     assert not accepts(urlsplit(proxy).port)
 
@@ -163,6 +162,5 @@ def test_a_client_that_cannot_start_is_one_line(home, program, status, cause):
 
 
 def test_no_proxy_loses_only_loopback():
-    proxy = PrivateProxy("http://127.0.0.1:1", Path("bundle.pem"), None)
-    changed = client_environment({"NO_PROXY": "localhost, .corp.example,127.0.0.0/8,::1", "OTHER": "kept"}, proxy)
-    assert (changed["NO_PROXY"], changed["OTHER"]) == (".corp.example", "kept")
+    variables = proxy_variables("http://127.0.0.1:1", {"NO_PROXY": "localhost, .corp.example,127.0.0.0/8,::1"})
+    assert variables["NO_PROXY"] == ".corp.example"

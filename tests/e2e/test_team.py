@@ -1,12 +1,15 @@
 """Two replicas that share a store, behind a real nginx with the shipped configuration."""
 
 import contextlib
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import httpx2
 import pytest
 
-from tests.e2e.links import LegacyLink, SseLink
+from tests.e2e.links import POST_HEADERS, LegacyLink, SseLink
 from tests.e2e.messages import (
     KB,
     assert_cut_log,
@@ -22,7 +25,7 @@ from tests.e2e.messages import (
 )
 from tests.support.build_log import MIDDLE_LINE
 from tests.support.nginx import Nginx, needs_nginx
-from tests.support.processes import PATIENCE, REPO, free_port
+from tests.support.processes import MCPCAP, PATIENCE, REPO, Service, free_port, wait_until
 from tests.support.proxy import Proxy
 
 HOST = "mcp.team.test"
@@ -35,7 +38,7 @@ def nginx(folder, replicas):
     port = free_port()
     shipped = (REPO / "deploy" / "nginx.conf").read_text()
     for written, actual in (8080, port), (8081, replicas[0].port), (8082, replicas[1].port):
-        shipped = shipped.replace(f"127.0.0.1:{written};", f"127.0.0.1:{actual};")
+        shipped = shipped.replace(f"127.0.0.1:{written}", f"127.0.0.1:{actual}")
     return Nginx(folder, shipped, port)
 
 
@@ -96,3 +99,40 @@ def test_earlier_revisions_stay_with_one_replica_until_it_dies(team):
     # The other replica never saw the handshake, so it caps without the client's ceiling.
     assert_cut_log(result_of(streamable.ask(call(), text_reply())))
     assert_finds(streamable, result)
+
+
+def test_replicas_restart_in_turn_with_no_failed_call(tmp_path, server):
+    def replica(port):
+        return Service(tmp_path, [*MCPCAP, "serve", "--mode", f"reverse:{server.url}", "-p", port], port)
+
+    def answer(exchange):
+        time.sleep(exchange.json()["params"]["arguments"]["seconds"])
+        exchange.respond(text_reply())
+
+    def keep_calling(seconds, revision):
+        headers = POST_HEADERS | {"mcp-protocol-version": revision}
+        count = 0
+        with httpx2.Client(trust_env=False, timeout=PATIENCE, headers=headers) as client:
+            while not restarted.is_set():
+                response = client.post(url, json=call(arguments={"seconds": seconds}))
+                assert response.status_code == 200
+                assert_cut_log(result_of(response.content))
+                count += 1
+        return count
+
+    restarted = threading.Event()
+    with contextlib.ExitStack() as stack:
+        replicas = [stack.enter_context(replica(free_port())) for _ in range(2)]
+        url = server.route(answer).replace(server.url, stack.enter_context(nginx(tmp_path, replicas)).url)
+        pool = stack.enter_context(ThreadPoolExecutor(4))
+        stack.callback(restarted.set)
+        kinds = [(0.02, "2026-07-28"), (0.5, "2026-07-28"), (0.02, "2025-11-25"), (0.5, "2025-11-25")]
+        callers = [pool.submit(keep_calling, *kind) for kind in kinds]
+        for old in replicas:
+            wait_until(lambda old=old: "get_log" in old.log(), "calls to reach the replica")
+            old.process.terminate()
+            assert old.process.wait(PATIENCE) == 0
+            stack.enter_context(replica(old.port))
+            assert httpx2.get(f"{old.url}/mcpcap/health", trust_env=False, timeout=PATIENCE).status_code == 200
+        restarted.set()
+        assert all(caller.result() > 1 for caller in callers)

@@ -95,9 +95,9 @@ def _serve(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from mcpcap.cli import run
+    from mcpcap.cli.run.command import run
 
-    return run.run(_settings(arguments) + arguments.set, arguments.command)
+    return run(_settings(arguments) + arguments.set, arguments.command)
 
 
 def _stdio(arguments: argparse.Namespace) -> int:

@@ -14,9 +14,12 @@ from mitmproxy.exceptions import OptionsError
 from mcpcap.common.limits import MAX_REQUEST
 from mcpcap.common.startup import NO_RULES_FILE, StartupError
 from mcpcap.proxy import internals, trust
+from mcpcap.proxy.drain import Drain
 from mcpcap.proxy.failures import FailedFlows
 from mcpcap.proxy.flows import Flows
+from mcpcap.proxy.folders import turn_at_ca
 from mcpcap.proxy.handshake import Handshake
+from mcpcap.proxy.health import Health
 from mcpcap.proxy.listener import Listener, listen_addresses
 from mcpcap.proxy.logs import Logs
 from mcpcap.proxy.pac import Pac
@@ -62,12 +65,15 @@ class Mcpcap:
         self._listener = Listener()
         self._tunnel = Tunnel(self.runtime)
         self._flows = Flows(self.runtime)
+        self.drain = Drain(self._flows.exchange_of)
+        """`mcpcap serve` adds this to the addons. Other programs that load us have their own way to end."""
         self._background: ExitStack | None = None
         # Hooks run in this order. Flows is last, so that it never sees a request that another part has answered.
         self.addons = [
             Logs(),
             self._listener,
             Handshake(),
+            Health(),
             self._tunnel,
             Reverse(),
             Pac(self.runtime),
@@ -96,6 +102,7 @@ class Mcpcap:
         ctx.options.update(**{name: value for name, value in DEFAULTS.items() if name in unset})
         internals.skip_interim_responses_and_trailers()
         internals.relay_upgrades_unread()
+        internals.load_ca_within(turn_at_ca)
 
     def configure(self, updated: set[str]) -> None:
         old = self._runtime

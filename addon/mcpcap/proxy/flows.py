@@ -92,7 +92,7 @@ class Flows:
         response.stream = True
         if BRIDGE_HEADER in flow.request.headers:
             return
-        exchange = self._exchanges.get(flow.client_conn.id, {}).get(flow.id)
+        exchange = self.exchange_of(flow)
         if exchange is None and clues.may_hold_results(flow.request, response):
             exchange = self._track(flow)
         if exchange is None:
@@ -163,6 +163,9 @@ class Flows:
 
     def _in_flight(self) -> list[Exchange]:
         return [exchange for exchanges in self._exchanges.values() for exchange in exchanges.values()]
+
+    def exchange_of(self, flow: http.HTTPFlow) -> Exchange | None:
+        return self._exchanges.get(flow.client_conn.id, {}).get(flow.id)
 
     def _newest(self, client: str) -> Exchange | None:
         return next(reversed(self._exchanges.get(client, {}).values()), None)

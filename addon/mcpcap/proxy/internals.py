@@ -7,20 +7,23 @@ import asyncio
 import inspect
 import logging
 import re
+import select
+import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
-from mitmproxy import connection, ctx, optmanager
+from mitmproxy import certs, connection, ctx, optmanager
 from mitmproxy.addons.errorcheck import ErrorCheck
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 from mitmproxy.options import Options
-from mitmproxy.proxy import layers
+from mitmproxy.proxy import commands, events, layers
 from mitmproxy.proxy.context import Context
-from mitmproxy.proxy.layer import NextLayer
+from mitmproxy.proxy.layer import CommandGenerator, Layer, NextLayer
 from mitmproxy.proxy.layers.http import HTTPMode
 from mitmproxy.proxy.mode_servers import ServerInstance
 from mitmproxy.proxy.mode_specs import ProxyMode
@@ -53,10 +56,51 @@ def hang_up(client: connection.Client) -> None:
 def hold_requests_up_to(client: connection.Client, size: int) -> None:
     """Sets `stream_large_bodies` for one connection, the first time as it opens. Without it, the option applies."""
     with suppress(*_GONE):
-        context = _proxyserver().connections[client.id].layer.context
-        if not isinstance(context.options, _OwnOptions):
-            context.options = cast(Options, _OwnOptions(context.options))
-        vars(context.options)["stream_large_bodies"] = str(size)
+        _set_own_option(_proxyserver().connections[client.id].layer.context, "stream_large_bodies", str(size))
+
+
+def connect_on_demand(client: connection.Client) -> None:
+    """In reverse mode, puts off connecting to the server until the client has spoken. Call it as the client connects.
+
+    Without it, the health check fails while the server is down.
+    """
+    with suppress(*_GONE):
+        _set_own_option(_proxyserver().connections[client.id].layer.context, "connection_strategy", "lazy")
+
+
+def has_unsent_bytes() -> bool:
+    """Whether a slow client has yet to take the end of a response. Without it, a proxy that drains may cut that off."""
+    with suppress(*_GONE):
+        for handler in _proxyserver().connections.values():
+            io = handler.transports.get(handler.client)
+            if io and isinstance(io.writer, asyncio.StreamWriter) and io.writer.transport.get_write_buffer_size():
+                return True
+    return False
+
+
+def _has_waiting_connections() -> bool:
+    """Whether the system has completed a connection that we have yet to accept. Without it, that one is reset."""
+    with suppress(*_GONE):
+        listeners = [listener for server in servers() for listener in cast(Any, server)._servers]
+        sockets = [each for listener in listeners for each in listener.sockets]
+        return bool(select.select(sockets, [], [], 0)[0])
+    return False
+
+
+def load_ca_within(turn: Callable[[], AbstractContextManager[Path]]) -> None:
+    """Has mitmproxy load or make its CA inside `turn()`, and in the folder that this gives.
+
+    Without it, two first starts at once can end up with different CAs, and a read-only `confdir` stops the start.
+    """
+
+    def from_store(path: object, *arguments: Any, **options: Any) -> object:
+        with turn() as folder:
+            return original(folder, *arguments, **options)
+
+    with suppress(*_GONE):
+        original = certs.CertStore.from_store
+        if original.__module__ != __name__:
+            cast(Any, certs.CertStore).from_store = staticmethod(from_store)
 
 
 def separate_directions(client: connection.Client) -> None:
@@ -135,6 +179,33 @@ def servers() -> Iterable[ServerInstance[Any]]:
     return _proxyserver().servers
 
 
+async def stop_listening() -> None:
+    """Closes the ports when no connection is half accepted, since nginx won't repeat a call that it has sent."""
+    quiet_turns, deadline = 0, time.monotonic() + 1
+    # asyncio takes a few turns of its loop to set up a connection that it has accepted.
+    while quiet_turns < 4 and time.monotonic() < deadline:
+        await asyncio.sleep(0)
+        quiet_turns = 0 if _has_waiting_connections() else quiet_turns + 1
+    for server in servers():
+        if server.is_running:
+            await server.stop()
+
+
+def answer_and_close(nextlayer: NextLayer, response: bytes) -> None:
+    nextlayer.layer = _FixedResponse(nextlayer.context, response)
+
+
+class _FixedResponse(Layer):
+    def __init__(self, context: Context, response: bytes) -> None:
+        super().__init__(context)
+        self._response = response
+
+    def _handle_event(self, event: events.Event) -> CommandGenerator[None]:
+        if isinstance(event, events.Start):
+            yield commands.SendData(self.context.client, self._response)
+            yield commands.CloseConnection(self.context.client)
+
+
 def relay_unread(nextlayer: NextLayer) -> None:
     context = nextlayer.context
     relay = layers.UDPLayer if context.client.transport_protocol == "udp" else layers.TCPLayer
@@ -152,20 +223,26 @@ def withhold_upstream_auth(client: connection.Client) -> None:
 
 def keep_host_header(context: Context) -> None:
     """For one connection. The real option would change the name that TLS asks for, and mitmweb would save it."""
-    context.options = cast(Options, _OwnOptions(context.options, keep_host_header=True))
+    _set_own_option(context, "keep_host_header", True)
+
+
+def _set_own_option(context: Context, name: str, value: object) -> None:
+    if not isinstance(context.options, _OwnOptions):
+        context.options = cast(Options, _OwnOptions(context.options))
+    setattr(context.options, name, value)
 
 
 class _OwnOptions:
     """The options as one connection sees them: its own attributes first."""
 
-    def __init__(self, shared: Options, **own: object) -> None:
-        vars(self).update(own, _shared=shared)
+    def __init__(self, shared: Options) -> None:
+        self._shared = shared
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._shared, name)
 
     def __contains__(self, name: str) -> bool:
-        return name in cast(Options, self._shared)
+        return name in self._shared
 
 
 def add_as_script(master: Master, addon: object) -> None:

@@ -1,9 +1,12 @@
 """mitmdump with the addon built in, for the `mcpcap` command. Unlike a script, it is in place before the bind."""
 
 import argparse
+import asyncio
 import errno
 import logging
 import re
+import signal
+import sys
 from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
@@ -20,6 +23,7 @@ from mcpcap.proxy.addon import Mcpcap
 
 class Master(DumpMaster):
     def __init__(self, options: Options, terminal: bool = True) -> None:
+        """With no `terminal`, it prints nothing and leaves the log to its caller."""
         super().__init__(options, with_termlog=terminal, with_dumper=terminal)
         self.mcpcap = Mcpcap()
         internals.add_as_script(self, self.mcpcap)
@@ -34,8 +38,26 @@ class Master(DumpMaster):
 
     def _is_for_the_log(self, record: logging.LogRecord) -> bool:
         # A traceback helps with a bug, and not with a folder that can't be written.
-        is_bug = isinstance(record.exc_info, tuple) and not isinstance(record.exc_info[1], OSError)
+        is_bug = isinstance(record.exc_info, tuple) and not isinstance(record.exc_info[1], OSError | StartupError)
         return self.started.is_set() or record.levelno < logging.ERROR or is_bug
+
+
+class _DrainingMaster(Master):
+    """On SIGTERM it lets the calls in flight finish. Ctrl-C, or a second SIGTERM, still ends it at once."""
+
+    async def run(self) -> None:
+        self.addons.add(self.mcpcap.drain)
+        self._draining: asyncio.Task[None] | None = None
+        if sys.platform != "win32":
+            self.event_loop.add_signal_handler(signal.SIGTERM, self._on_sigterm)
+        await super().run()
+
+    def _on_sigterm(self) -> None:
+        if self.started.is_set() and self._draining is None:
+            self._draining = asyncio.create_task(self.mcpcap.drain.drain())
+            self._draining.add_done_callback(lambda _: self.should_exit.set())
+        else:
+            self.should_exit.set()
 
 
 def _fail_in_one_line(errors: list[logging.LogRecord]) -> None:
@@ -45,16 +67,17 @@ def _fail_in_one_line(errors: list[logging.LogRecord]) -> None:
             port = server.mode.listen_port(ctx.options.listen_port)
             raise StartupError(f"port {port} is in use. Stop what has it, or choose another with --listen-port.")
     if errors:
-        raise StartupError(errors[0].getMessage().removeprefix("mcpcap: ").partition("\n")[0])
+        first_line = errors[0].getMessage().partition("\n")[0]
+        raise StartupError(first_line.removeprefix("mcpcap: ").removeprefix("Addon error: "))
 
 
 def serve(arguments: Sequence[str]) -> None:
-    """Runs until it is interrupted. Raises StartupError or RulesError."""
+    """Runs until it is interrupted. Raises StartupError."""
     for argument in arguments:
         # The commonest slip, which mitmproxy calls only an "invalid server specification".
         if match := re.search(r"(reverse:https?://[^/]+)/[^@]", argument):
             raise StartupError(f"reverse mode takes no path: use --mode {match[1]}, and keep the path in the client")
-    main.run(Master, partial(_checked_parser, arguments), arguments)
+    main.run(_DrainingMaster, partial(_checked_parser, arguments), arguments)
 
 
 def _checked_parser(arguments: Sequence[str], options: Options) -> argparse.ArgumentParser:

@@ -9,6 +9,7 @@ from mitmproxy.proxy.mode_specs import ProxyMode, RegularMode, UpstreamMode
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from mcpcap.common.hosts import authority, is_loopback, normal_host
+from mcpcap.proxy.health import healthy, is_probe
 from mcpcap.runtime.runtime import Runtime
 
 # The oldest JavaScript will do: Windows evaluates this with JScript.
@@ -59,6 +60,8 @@ class Pac:
             script = pac_script(patterns, authority(host, port), _route_of_the_rest(client.proxy_mode))
             headers = {"Content-Type": "application/x-ns-proxy-autoconfig", "Cache-Control": "no-cache"}
             flow.response = http.Response.make(200, script, headers)
+        elif is_probe(request):
+            flow.response = healthy()
         else:
             advice = (
                 "mcpcap: this is a forward proxy, and serves only /proxy.pac itself. Set it as the client's proxy, "

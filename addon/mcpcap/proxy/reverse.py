@@ -41,7 +41,7 @@ class Reverse:
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         client, request = flow.client_conn, flow.request
-        if not isinstance(client.proxy_mode, ReverseMode):
+        if flow.response is not None or not isinstance(client.proxy_mode, ReverseMode):
             return
         own = (client.sockname[0], normal_host(client.proxy_mode.listen_host(self._listen_host)))
         host, origin = request.host_header or "", request.headers.get("Origin")

@@ -12,6 +12,8 @@ from pathlib import Path
 import certifi  # Comes with mitmproxy, and holds the only roots that it trusts by itself.
 from mitmproxy import ctx
 
+from mcpcap.proxy.folders import CA_FILE, ca_folder, writable_confdir
+
 logger = logging.getLogger("mcpcap")
 
 # Each names a bundle for some runtime: OpenSSL and Go, Node, Codex, requests, curl, git.
@@ -48,7 +50,7 @@ def trust_inherited_roots() -> None:
 
 def client_bundle() -> Path:
     """All that the proxy trusts, and the proxy's own CA."""
-    own = Path(ctx.options.confdir, "mitmproxy-ca.pem").expanduser()
+    own = ca_folder() / CA_FILE
     return save_bundle(roots(os.environ) + _certificates(own))
 
 
@@ -86,7 +88,7 @@ def save_bundle(certificates: list[bytes]) -> Path:
 
 
 def _folder() -> Path:
-    return Path(ctx.options.confdir, "mcpcap", "trust").expanduser().absolute()
+    return writable_confdir() / "mcpcap" / "trust"
 
 
 def _bundles(environ: Mapping[str, str]) -> Iterator[tuple[Path, str]]:
