@@ -109,6 +109,7 @@ need_clients() {
     # These two put their binary in place with an install script.
     from_npm agents "$ROOT/tests/real_clients/package.json" @anthropic-ai/claude-code opencode-ai
     from_npm more-agents "$ROOT/tests/real_clients/more/package.json"
+    from_npm bridge "$ROOT/tests/real_clients/bridge/package.json"
     PATH=$TOOLS/agents/node_modules/.bin:$TOOLS/more-agents/node_modules/.bin:$TOOLS/crush/bin:$PATH
     [[ $(crush --version 2>/dev/null) = *"$crush"* ]] || from_conda_forge crush "crush=$crush" ||
         die "this needs crush $crush. Put it on PATH, or install micromamba, which can fetch it."

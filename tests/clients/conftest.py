@@ -8,6 +8,7 @@ import pytest
 from mcpcap.cli.main import main
 from mcpcap.clients.formats import read_config
 from mcpcap.clients.places import Places
+from mcpcap.common.bridge import CA_VARIABLES
 
 
 class Machine:
@@ -47,7 +48,10 @@ class Machine:
 def machine(tmp_path, monkeypatch, capsys):
     machine = Machine(tmp_path, capsys)
     for name in list(os.environ):
-        if re.match("(XDG|CLAUDE|CLINE|CODEX|COPILOT|CRUSH|GEMINI|GIT|OPENCODE|QWEN)_|NO_PROXY", name.upper()):
+        if (
+            re.match("(XDG|CLAUDE|CLINE|CODEX|COPILOT|CRUSH|GEMINI|GIT|OPENCODE|QWEN)_|NO_PROXY", name.upper())
+            or name in CA_VARIABLES
+        ):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.setenv(name, str(machine.home))

@@ -201,7 +201,7 @@ def test_however_a_config_is_laid_out_undo_gives_back_the_same_bytes(machine, se
 
 def test_a_bridge_whose_node_is_gone_looks_for_another(machine):
     def program(npx):
-        return complete([str(npx), URL], {}, headers=[], bearer=None)[0][0]
+        return complete([str(npx), URL], {}, headers=[], bearer=None, ca=None)[0][0]
 
     assert program(machine.npx) == str(machine.npx)
     assert program(machine.home / "gone/npx") == "npx"

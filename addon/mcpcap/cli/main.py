@@ -107,7 +107,9 @@ def _stdio(arguments: argparse.Namespace) -> int:
     if arguments.bridge:
         from mcpcap.process import mcp_remote
 
-        command, environment = mcp_remote.complete(command, environment, arguments.header, arguments.bearer)
+        command, environment = mcp_remote.complete(
+            command, environment, headers=arguments.header, bearer=arguments.bearer, ca=arguments.ca
+        )
 
     # The server starts first, and the rest of mcpcap loads while it does.
     server = Child(command, environment, piped=True)
@@ -268,6 +270,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--name", help="use the rules for stdio:NAME (default: the command's base name)")
     sub.add_argument("--bridge", action="store_true", help="SERVER is mcp-remote: use the rules for its URL")
     sub.add_argument("--header", action="append", default=[], metavar="NAME=VARIABLE", help="for a bridge to send")
+    sub.add_argument("--ca", metavar="FILE", help="private CAs for a bridge to trust")
     sub.add_argument("--bearer", metavar="VARIABLE", help="holds a token for a bridge to send")
     sub.add_argument("command", nargs=argparse.REMAINDER, metavar="SERVER", help="the server and its arguments")
 

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +16,7 @@ from mcpcap.clients.changes import CommandText, WrapperChange
 from mcpcap.clients.commands import Wrapper, find_wrapper
 from mcpcap.clients.configs import ConfiguredServer, Survey
 from mcpcap.clients.splice import ConfigText
-from mcpcap.common.bridge import bridged_url
+from mcpcap.common.bridge import CA_VARIABLES, bridged_url, ca_file
 from mcpcap.common.printable import printable
 from mcpcap.protocol.url import parse_url
 
@@ -37,7 +38,8 @@ _SET_ASIDE = "mcpcap_bridged_"
 # What a bridge needs to reach its server and to open a browser, in a client that passes on only the variables listed.
 _NEEDED_VARIABLES = [
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
-    *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"),
+    *CA_VARIABLES,
+    *("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"),
 ]
 # A piece of a URL's path that is no token: a word, a version such as `v1beta1`, or a short number.
 _PLAIN_PIECE = re.compile(r"[A-Z]?[a-z]{0,15}|v\d{1,2}(?:[a-z]+\d?)?|\d{1,4}")
@@ -170,6 +172,10 @@ def plan_bridge(server: ConfiguredServer, survey: Survey, wrapper: list[str]) ->
         inherited.insert(0, bearer)
     if not all(isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name) for name in inherited):
         raise CannotBridge("its entry has something else where the name of a variable belongs")
+    ca = ca_file(survey.places.environ)
+    # Under `mcpcap run`, that file is the proxy's own, and a bridge mustn't trust the proxy's CA for good.
+    if ca and ".mitmproxy" not in Path(ca).parts:
+        words += ["--ca", os.path.abspath(ca)]
     words += ["--", _npx(), "-y", MCP_REMOTE]
 
     flags = ["--transport", "sse-only"] if fields.get("type") == "sse" else []

@@ -6,7 +6,7 @@ A client's config holds only what differs between servers. The rest is added her
 import os
 from collections.abc import Mapping
 
-from mcpcap.common.bridge import BRIDGE_HEADER, bridged_url
+from mcpcap.common.bridge import BRIDGE_HEADER, bridged_url, ca_file
 from mcpcap.common.startup import EXIT_USAGE, StartupError
 
 # Its own timeouts would end a slow call or a quiet stream after five minutes. The client says how long to wait.
@@ -21,14 +21,20 @@ _DEFAULT_ENVIRONMENT = {
 
 
 def complete(
-    command: list[str], environ: Mapping[str, str], headers: list[str], bearer: str | None
+    command: list[str], environ: Mapping[str, str], *, headers: list[str], bearer: str | None, ca: str | None
 ) -> tuple[list[str], dict[str, str]]:
-    """Each of `headers` is NAME=VARIABLE, and `bearer` is the variable that holds a token. Raises StartupError."""
+    """Raises StartupError.
+
+    Each of `headers` is NAME=VARIABLE, and `bearer` is the variable that holds a token. `ca` is the file of private CAs
+    for when the environment names none.
+    """
     url = bridged_url(command)
     if url is None:
         raise StartupError("--bridge needs a command of mcp-remote, with the server's URL", EXIT_USAGE)
     program, *arguments = command
     environment = _DEFAULT_ENVIRONMENT | dict(environ)
+    if trusted := ca_file(environ) or ca:
+        environment["NODE_EXTRA_CA_CERTS"] = trusted
 
     if os.path.isabs(program) and os.path.exists(program):
         # npx needs the `node` beside it, and desktop apps start their servers with a short PATH.
