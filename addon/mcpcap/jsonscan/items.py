@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
 
 from mcpcap.jsonscan.compact import compact
 from mcpcap.jsonscan.pieces import whole_items
@@ -45,7 +44,12 @@ class Items:
     async def key(self) -> bytes:
         """Read a member's key, decoded, and move to its value. Of a longer key, a little over SMALL bytes is kept."""
         key = bytearray()
-        await self.source.string(lambda piece: key.extend(piece if len(key) <= SMALL else b""))
+
+        def keep_start(piece: bytes) -> None:
+            if len(key) <= SMALL:
+                key.extend(piece)
+
+        await self.source.string(keep_start)
         await self.source.expect(b":")
         await self.source.peek()
         return bytes(key)
@@ -61,8 +65,9 @@ class Items:
             items = compact(written, self.brackets)
         except ValueError:
             raise source.unexpected("well-formed items") from None
-        source.at += sum(map(len, written)) + len(written) - 1
-        self.index += len(written) - 1
+        commas = len(written) - 1
+        source.at += sum(map(len, written)) + commas
+        self.index += commas
         return written, items
 
     async def skip(self, tail: int) -> bool:
@@ -71,27 +76,25 @@ class Items:
         True if it stopped at the first of those that make up the container's last `tail` bytes, False if at one too
         long to look back over.
         """
-        source = self.source
-        place, first = Place(commas=self.index), self.index
-        spans: deque[tuple[Place, bytes]] = deque()
-        held = since_comma = 0
+        first_index = self.index
+        place = Place(commas=first_index)
+        recent = _RecentSpans(at_least=tail + LOOK_BACK + 4 * LONGEST_SPAN)
+        bytes_since_comma = 0
         for size in _span_sizes():
             span, after = await self._take(place, size)
-            spans.append((place, span))
-            held += len(span)
-            since_comma = 0 if after.commas > place.commas else since_comma + len(span)
+            recent.add(place, span)
+            if after.commas > place.commas:
+                bytes_since_comma = 0
+            else:
+                bytes_since_comma += len(span)
             place = after
-            if place.closed or since_comma > LOOK_BACK:
+            if place.closed or bytes_since_comma > LOOK_BACK:
                 break
-            while held - len(spans[0][1]) > tail + LOOK_BACK + 4 * LONGEST_SPAN:
-                held -= len(spans.popleft()[1])
+            recent.forget_oldest()
 
-        self.index = _item_at(spans, max(0, held - max(tail, 1))) if place.closed else place.commas
-        start = next((n for n in reversed(range(len(spans))) if spans[n][0].commas < self.index), 0)
-        before, span = spans[start]
-        span = span[locate(before, span, self.index) :] if self.index > first else span
-        source.unread(b"".join((span, *(later for _, later in islice(spans, start + 1, None)))))
-        await source.peek()
+        self.index = recent.index_before_end(max(tail, 1)) if place.closed else place.commas
+        self.source.unread(recent.everything() if self.index == first_index else recent.from_item(self.index))
+        await self.source.peek()
         return place.closed
 
     async def skip_all(self) -> None:
@@ -124,18 +127,49 @@ def _span_sizes() -> Iterator[int]:
         size = min(size * 2, LONGEST_SPAN)
 
 
-def _item_at(spans: deque[tuple[Place, bytes]], offset: int) -> int:
-    for place, span in spans:
-        if offset < len(span):
-            return advance(place, span[:offset]).commas
-        offset -= len(span)
-    raise AssertionError("the offset lies past the spans")
+class _RecentSpans:
+    """The last spans that were skipped, each with the place before it, so that the source can step back into them."""
+
+    def __init__(self, *, at_least: int) -> None:
+        self._at_least = at_least
+        self._spans: deque[tuple[Place, bytes]] = deque()
+        self._size = 0
+
+    def add(self, place: Place, span: bytes) -> None:
+        self._spans.append((place, span))
+        self._size += len(span)
+
+    def forget_oldest(self) -> None:
+        while self._size - len(self._spans[0][1]) > self._at_least:
+            _, span = self._spans.popleft()
+            self._size -= len(span)
+
+    def index_before_end(self, distance: int) -> int:
+        """Of the item that holds the byte so far before the end of the last span."""
+        offset = max(0, self._size - distance)
+        for place, span in self._spans:
+            if offset < len(span):
+                return advance(place, span[:offset]).commas
+            offset -= len(span)
+        raise AssertionError("the offset lies past the spans")
+
+    def everything(self) -> bytes:
+        return b"".join(span for _, span in self._spans)
+
+    def from_item(self, index: int) -> bytes:
+        """The bytes from just after the comma before that item."""
+        later: list[bytes] = []
+        for place, span in reversed(self._spans):
+            if place.commas < index:
+                return b"".join([span[locate(place, span, index) :], *reversed(later)])
+            later.append(span)
+        raise AssertionError("the item starts before the spans")
 
 
 async def skip_value(source: Source) -> None:
     first = await source.peek()
     if first == b'"':
-        await source.string(len)
+        await source.string(lambda _text: None)
     elif first in (b"[", b"{"):
         await Items(source).skip_all()
     else:

@@ -1,7 +1,8 @@
 """Find where a JSON container's items end, and how many there are, with no Python step per token.
 
 A span of bytes is reduced to its skeleton: the brackets and commas that lie outside strings. That checks nesting and
-quoting, not what stands between them.
+quoting, but not what stands between them. The depth after each of those is then written as one byte, so that the
+container's end and its own commas can be found with `find` and `count`.
 """
 
 import re
@@ -24,19 +25,23 @@ class Place(NamedTuple):
     """The container's own commas so far, which is the index of the current item."""
     in_string: bool = False
     escaped: bool = False
+    """Whether the byte before is a backslash that starts an escape."""
 
     @property
     def closed(self) -> bool:
         return self.depth < 0
 
 
+# The escapes that could be taken for the end of a string, or for the start of such an escape.
 _QUOTING_ESCAPES = re.compile(rb'\\[\\"]')
-_FLESH = bytes(set(range(256)) - set(b'[]{},"'))
-# Each bone becomes its change of depth, plus one.
-_STEPS = bytes.maketrans(b"[{,]}", b"\2\2\1\0\0")
-# The digit for depth 0. Depths after the container's end can go negative and borrow from the digits before them;
-# starting at 3 keeps that away from the digit that shows the end.
-_FLOOR = 3
+_ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},"'))
+# A bracket or a comma becomes a *step*: its change of depth, plus one.
+_TO_STEPS = bytes.maketrans(b"[{,]}", b"\2\2\1\0\0")
+# The byte for depth 0. Depths after the container's end can go negative, and then borrow from the digits before them.
+# Starting at 3 keeps that away from the digit that shows the end.
+_OWN_LEVEL = 3
+_CLOSED = _OWN_LEVEL - 1
+_OPENS_ITEM = bytes((_OWN_LEVEL, _OWN_LEVEL + 1))
 
 
 def advance(place: Place, span: bytes, outer_depth: int = 0) -> Place:
@@ -45,26 +50,32 @@ def advance(place: Place, span: bytes, outer_depth: int = 0) -> Place:
         return place
     if place.escaped:
         span = span[1:]
-    escaped = False
+    ends_in_escape = False
     if b"\\" in span:
         span = _QUOTING_ESCAPES.sub(b"", span)
-        escaped = span.endswith(b"\\")
-    # Dropping two adjacent quotes changes no other bone's side, and leaves few strings to split at.
-    pieces = span.translate(_STEPS, _FLESH).replace(b'""', b"").split(b'"')
-    depths = _running_depths(place.depth + _FLOOR, b"".join(pieces[place.in_string :: 2]))
-    end = depths.find(_FLOOR - 1)
+        ends_in_escape = span.endswith(b"\\")
+
+    # Two adjacent quotes can go, since that moves nothing into a string or out of one. Few are left to split at.
+    pieces = span.translate(_TO_STEPS, _ALL_BUT_PUNCTUATION).replace(b'""', b"").split(b'"')
+    outside_strings = pieces[1::2] if place.in_string else pieces[::2]
+    has_odd_quotes = len(pieces) % 2 == 0
+    in_string = not place.in_string if has_odd_quotes else place.in_string
+
+    levels = _running_levels(_OWN_LEVEL + place.depth, b"".join(outside_strings))
+    end = levels.find(_CLOSED)
     if end >= 0:
-        depths = depths[:end]
-    if _FLOOR + MAX_DEPTH + 1 - outer_depth in depths:
+        levels = levels[:end]
+    too_deep = _OWN_LEVEL + MAX_DEPTH + 1 - outer_depth
+    if too_deep in levels:
         raise Unreadable(f"it is nested more than {MAX_DEPTH} levels deep")
-    # Every step from the floor is an opening bracket or one of our commas; the last digit has taken no step yet.
-    commas = depths.count(_FLOOR, 0, -1) - depths.count(bytes((_FLOOR, _FLOOR + 1)))
-    depth = -1 if end >= 0 else depths[-1] - _FLOOR
-    return Place(depth, place.commas + commas, place.in_string == bool(len(pieces) % 2), escaped)
+    # A step from the container's own level either opens an item or is one of its commas. The last has no step after it.
+    commas = levels.count(_OWN_LEVEL, 0, -1) - levels.count(_OPENS_ITEM)
+    depth = -1 if end >= 0 else levels[-1] - _OWN_LEVEL
+    return Place(depth, place.commas + commas, in_string, ends_in_escape)
 
 
-def _running_depths(start: int, steps: bytes) -> bytes:
-    """`start`, then the depth after each step.
+def _running_levels(start: int, steps: bytes) -> bytes:
+    """`start`, then the level after each step.
 
     Dividing by 255 in base 256 turns digits into their running sums, as 1230 // 9 is 136 in base ten. It is four times
     as fast as `itertools.accumulate`, and its result can be searched as bytes.
@@ -77,7 +88,7 @@ def _running_depths(start: int, steps: bytes) -> bytes:
 def locate(place: Place, span: bytes, commas: float) -> int:
     """How many bytes of `span` lead to just after comma number `commas`, or to just after the container's end.
 
-    One of the two must lie in the span.
+    One of the two must lie in the span. It is found by halving, which reads the span about once in all.
     """
     low, high = 0, len(span)
     while high - low > 1:

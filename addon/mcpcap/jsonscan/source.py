@@ -24,13 +24,14 @@ BLOCK = 256 * 1024
 FIRST_SPAN = 4096
 MAX_NUMBER = 64 * 1024
 
-_SPACE = re.compile(rb"[ \t\r\n]*")
+_SPACE = re.compile(rb"[ \t\r\n]+")
 _SCALAR = re.compile(rb"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity")
-_SCALAR_BYTES = re.compile(rb"[-+.\w]*")
+_SCALAR_BYTES = re.compile(rb"[-+.\w]+")
 
 
 @types.coroutine
 def _next_block() -> Generator[None, bytes, bytes]:
+    """Suspends the reading coroutine until its `Feed` sends it bytes. Empty ones end the stream."""
     return (yield)
 
 
@@ -38,6 +39,7 @@ def _next_block() -> Generator[None, bytes, bytes]:
 class _Tap:
     write: Write
     offset: int
+    """How far it has been given the stream."""
 
 
 class Source:
@@ -46,8 +48,11 @@ class Source:
     def __init__(self, data: bytes | None = None) -> None:
         self.buffer = data or b""
         self.at = 0
+        """The position in `buffer`. Readers move it on themselves, past what they have taken from the buffer."""
         self.depth = 0
+        """How many containers are open."""
         self._base = 0
+        """The stream's offset of the start of `buffer`."""
         self._ended = data is not None
         self._taps: list[_Tap] = []
 
@@ -72,17 +77,20 @@ class Source:
         self._rebuffer(data + self.buffer[self.at :], self.offset - len(data))
 
     def _rebuffer(self, buffer: bytes, base: int) -> None:
-        self._drain()
+        self._serve_taps()
         self.buffer, self.at, self._base = buffer, 0, base
 
-    def _drain(self) -> None:
+    def _serve_taps(self) -> None:
+        """Give each tap what has been read since it was last served."""
         piece = b""
         for tap in self._taps:
-            if tap.offset < self.offset:
-                if len(piece) != self.offset - tap.offset:  # Taps that are level share one copy.
-                    piece = self.buffer[tap.offset - self._base : self.at]
-                tap.write(piece)
-                tap.offset = self.offset
+            owed = self.offset - tap.offset
+            if owed <= 0:
+                continue
+            if len(piece) != owed:  # Taps that are owed the same bytes share one copy.
+                piece = self.buffer[self.at - owed : self.at]
+            tap.write(piece)
+            tap.offset = self.offset
 
     @contextmanager
     def tap(self, write: Write) -> Iterator[None]:
@@ -90,7 +98,7 @@ class Source:
         tap = _Tap(write, self.offset)
         self._taps.append(tap)
         yield
-        self._drain()
+        self._serve_taps()
         self._taps.remove(tap)
 
     async def take(self, size: int = BLOCK) -> bytes:
@@ -103,7 +111,8 @@ class Source:
     async def peek(self) -> bytes:
         """Pass white space, and give the next byte without reading it; nothing at the end of the stream."""
         while True:
-            self.at = _SPACE.match(self.buffer, self.at).end()  # type: ignore[union-attr]
+            if space := _SPACE.match(self.buffer, self.at):
+                self.at = space.end()
             if self.at < len(self.buffer) or self._ended:
                 return self.buffer[self.at : self.at + 1]
             await self.need(1)
@@ -127,7 +136,8 @@ class Source:
     async def scalar(self) -> bytes:
         """A number, `true`, `false` or `null`, as written."""
         await self.need(MAX_NUMBER + 1)
-        token = _SCALAR_BYTES.match(self.buffer, self.at, self.at + MAX_NUMBER + 1)[0]  # type: ignore[index]
+        word = _SCALAR_BYTES.match(self.buffer, self.at, self.at + MAX_NUMBER + 1)
+        token = word[0] if word else b""
         if not _SCALAR.fullmatch(token):
             raise self.unexpected("a value")
         if len(token) > MAX_NUMBER:
@@ -140,11 +150,13 @@ class Source:
         await self.expect(b'"')
         size = FIRST_SPAN
         while True:
+            # With this much ahead, something is left to decode once unfinished escapes are held back.
             await self.need(4 * LONGEST_ESCAPE)
             span = self.buffer[self.at : self.at + size]
-            last = self._ended and self.at + size >= len(self.buffer)
-            span = span if last else whole_escapes(span)
-            decoded = decode(span, last)
+            is_last = self._ended and self.at + size >= len(self.buffer)
+            if not is_last:
+                span = whole_escapes(span)
+            decoded = decode(span, is_last)
             if decoded is None:
                 raise self.unexpected("a well-formed string")
             self.at += decoded.used
@@ -152,7 +164,7 @@ class Source:
                 write(decoded.text if exact else valid(decoded.text))
             if decoded.closed:
                 return
-            if last:
+            if is_last:
                 raise self.unexpected("'\"'")
             size = min(size * 8, 2 * BLOCK)
 
@@ -183,12 +195,15 @@ class BlockFeed[T](Feed[T]):
         super().__init__(read)
         self._pending: list[memoryview] = []
         self._lacking = BLOCK
+        """How many more bytes make the pending ones a block."""
 
     def feed(self, data: bytes) -> None:
         rest = memoryview(data)
         while len(rest) >= self._lacking:
             block = b"".join((*self._pending, rest[: self._lacking]))
-            rest, self._pending, self._lacking = rest[self._lacking :], [], BLOCK
+            rest = rest[self._lacking :]
+            self._pending = []
+            self._lacking = BLOCK
             super().feed(block)
         if rest:
             self._pending.append(rest)
@@ -205,6 +220,7 @@ def at_once[T](reading: Coroutine[Any, Any, T]) -> T:
 
 
 def _result[T](reading: Coroutine[Any, Any, T], sent: bytes | None) -> T:
+    """Resume a coroutine for the last time."""
     try:
         reading.send(sent)
     except StopIteration as stop:

@@ -21,21 +21,29 @@ class Decoded(NamedTuple):
 
 def whole_escapes(span: bytes) -> bytes:
     """`span` without an escape at its end that may be unfinished, or the first half of a surrogate pair."""
-    at = span.rfind(b"\\", -LONGEST_ESCAPE)
-    if at < 0 or not _starts_escape(span, at):
+    last = span.rfind(b"\\", -LONGEST_ESCAPE)
+    if last < 0 or not _starts_escape(span, last):
         return span
-    before = at - LONGEST_ESCAPE
-    if _HIGH_SURROGATE.match(span, before) and _starts_escape(span, before) and not _HIGH_SURROGATE.match(span, at):
-        return span[:before]
-    return span[:at]
+    previous = last - LONGEST_ESCAPE
+    follows_first_half = _HIGH_SURROGATE.match(span, previous) and _starts_escape(span, previous)
+    if follows_first_half and not _HIGH_SURROGATE.match(span, last):
+        return span[:previous]
+    return span[:last]
 
 
 def _starts_escape(span: bytes, at: int) -> bool:
-    return span[at - 1 : at] != b"\\" or (at - len(span[:at].rstrip(b"\\"))) % 2 == 0
+    """Whether the backslash at `at` isn't itself escaped."""
+    if span[at - 1 : at] != b"\\":
+        return True
+    backslashes_before = at - len(span[:at].rstrip(b"\\"))
+    return backslashes_before % 2 == 0
 
 
 def decode(span: bytes, last: bool) -> Decoded | None:
-    """Up to the closing quote, or else the last whole character. None if the string is malformed."""
+    """Up to the closing quote, or else the last whole character. None if the string is malformed.
+
+    `last` says that no more bytes will come, so that an unfinished character is taken as it is.
+    """
     if len(span) > _LONG_SPAN and b"\\" not in span and b'"' not in span and span.isascii():
         return Decoded(span, len(span), closed=False)  # Such as base64. This is ten times as fast.
     text, used = codecs.utf_8_decode(span, "surrogateescape", last)
@@ -45,6 +53,7 @@ def decode(span: bytes, last: bool) -> Decoded | None:
     except json.JSONDecodeError:
         return None
     decoded = value.encode(errors="surrogatepass")
-    if end > len(text):
+    ended_at_added_quote = end > len(text)
+    if ended_at_added_quote:
         return Decoded(decoded, used, closed=False)
     return Decoded(decoded, len(text[:end].encode(errors="surrogateescape")), closed=True)
