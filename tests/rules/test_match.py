@@ -101,6 +101,11 @@ def entry(client, text):
         (entry("opencode", "max_tool_result_lines: 5k"), "opencode", Limits(51_150, lines=5000)),
         ("defaults: {max_tool_result_bytes: 1MB}", "opencode", Limits(51_150, lines=1995)),
         (entry("qwen-cli-mcp-client-a", "max_tool_result_bytes: 64KB"), "qwen-cli-mcp-client-a", Limits(65_536)),
+        (entry("@cline/core", "max_tool_result_bytes: 64KB"), "@cline/core", Limits(65_536)),
+        # A client keeps its entries behind mcp-remote, which adds to its name.
+        ("", "opencode (via mcp-remote 0.1.0)", Limits(51_150, lines=1995)),
+        (entry("opencode", "max_tool_result_bytes: 64KB"), "opencode (via mcp-remote 0.1.0)", Limits(65_536)),
+        (entry("* (via *", "max_tool_result_bytes: 20KB"), "zed (via mcp-remote 0.1.0)", Limits(20_480)),
         # A key that is wider than the shipped one only adds to it.
         (entry("*", "max_tool_result_bytes: 20KB"), "crush", Limits(20_480)),
         (entry("*", "max_tool_result_bytes: 100KB"), "opencode", Limits(51_150, lines=1995)),

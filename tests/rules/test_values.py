@@ -110,6 +110,8 @@ def test_counts(text):
         ("max_tool_result_chars", "", "has no value"),
         ("retrieval", "file", "tool or both for a client"),
         ("script_meta", "callId", "such as callId=exec-"),
+        ("script_option", "tools.codeMode", "a key and the files that may hold it"),
+        ("max_json_chars", "2000", "at least 4096 characters"),
         ("script_env", "A=1", "names of environment variables"),
     ],
 )

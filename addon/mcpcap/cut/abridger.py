@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from mcpcap.common.limits import LARGEST_WIRE_BOUND_CAP, MAX_WIRE, Limits
+from mcpcap.common.limits import LARGEST_WIRE_BOUND_CAP, MAX_WIRE, MIN_CAP, Limits
 from mcpcap.common.marker import Advice
 from mcpcap.cut.block import BlockContext
 from mcpcap.cut.budget import fill, level, share_out
@@ -25,7 +25,7 @@ from mcpcap.cut.template import ANY_LONG, MAX_FOR_HOST, MAX_OUTSIDE, Fields, Key
 from mcpcap.jsonscan.pieces import unquote
 from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.jsonscan.source import BlockFeed, Source
-from mcpcap.rules.settings import MIN_CAP, Settings
+from mcpcap.rules.settings import Settings
 
 # A tool's outcome answers the call itself, or lies inside the state of a task.
 _HOLDERS: tuple[KeyPath, ...] = ((), (b"result",), (b"params",))

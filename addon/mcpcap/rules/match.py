@@ -17,6 +17,7 @@ from mcpcap.rules.values import CEILINGS, OTHER_UNITS
 # Wherever the user has written one of these, a shipped client's entry has no say.
 _USERS_OWN = ("retrieval", "cut_resources", "max_turn_bytes")
 
+# The keys of a client's shipped entry and of the user's own. None where there is no such entry.
 type _ClientKeys = tuple[str | None, str | None]
 
 
@@ -45,23 +46,35 @@ class _Clients:
         self._shipped_names, self._own_names = _Names(self._shipped), _Names(self._own)
 
     def find(self, client: str | None) -> _ClientKeys:
-        name = client and client.lower()
-        return self._shipped_names.find(name), self._own_names.find(name)
+        if client is None:
+            return None, None
+        reported = client.lower()
+        # mcp-remote passes its client's name on as in `opencode (via mcp-remote 0.1.0)`.
+        name = reported.partition(" (via ")[0]
+        own_keys = filter(None, (self._own_names.find(name), self._own_names.find(reported)))
+        return self._shipped_names.find(name), max(own_keys, key=_closeness, default=None)
 
     def applied(self, keys: _ClientKeys, merged: Layer) -> Layer:
+        """The server's settings, `merged`, with the shipped entry and then the user's applied to them."""
         shipped_key, own_key = keys
         shipped = {} if shipped_key is None else self._shipped[shipped_key]
         own = {} if own_key is None else self._own[own_key]
-        replaced = {key for key in _USERS_OWN if key in merged or key in own}
+
+        overridden = {key for key in _USERS_OWN if key in merged or key in own}
         # A wider key, such as `*`, adds its ceilings to the shipped entry's and lifts none of them.
         if shipped_key and own_key and _closeness(own_key) >= _closeness(shipped_key):
-            replaced.update(own, OTHER_UNITS if "max_tool_result_bytes" in own else ())
-        for entry in ({key: written for key, written in shipped.items() if key not in replaced}, own):
+            overridden.update(own)
+            if "max_tool_result_bytes" in own:
+                overridden.update(OTHER_UNITS)
+        still_shipped = {key: written for key, written in shipped.items() if key not in overridden}
+
+        for entry in (still_shipped, own):
             merged = merged | _effective(Settings(**values(merged)), entry)
         return merged
 
 
 def _closeness(key: str) -> tuple[bool, int]:
+    """Greater for a key that matches more closely: a name beats a glob, and a long glob a short one."""
     return not is_glob(key), len(key)
 
 
@@ -81,15 +94,16 @@ class ServerRule:
 
     def settings(self, tool: str | None = None, client: str | None = None) -> Settings:
         keys = self._keys(tool, client)
-        if (settings := self._settings.get(keys)) is None:
-            settings = self._settings[keys] = Settings(**values(self._merged(*keys)))
-        return settings
+        if keys not in self._settings:
+            self._settings[keys] = Settings(**values(self._merged(*keys)))
+        return self._settings[keys]
 
     def lifted(self, tool: str | None, client: str | None, declared_chars: int | None) -> Settings:
         """For a tool that may have declared how long its results can be. That lifts only a client's own limit."""
         settings = self.settings(tool, client)
-        chars = settings.max_tool_result_chars
-        if not (declared_chars and settings.obeys_declared_size and chars and declared_chars > chars):
+        if declared_chars is None or not settings.obeys_declared_size:
+            return settings
+        if settings.max_tool_result_chars is None or settings.max_tool_result_chars >= declared_chars:
             return settings
         for_any_client = self.settings(tool).max_tool_result_chars or declared_chars
         return replace(settings, max_tool_result_chars=min(declared_chars, for_any_client))
@@ -128,8 +142,11 @@ def _effective(settings: Settings, entry: Layer) -> Layer:
 
     def applies(key: str, value: Any) -> bool:
         if key in CEILINGS:
-            return value is not None and (getattr(settings, key) is None or value < getattr(settings, key))
-        return key != "retrieval" or settings.names_reader
+            current = getattr(settings, key)
+            return value is not None and (current is None or value < current)
+        if key == "retrieval":
+            return settings.names_reader
+        return True
 
     return {key: written for key, written in entry.items() if applies(key, written.value)}
 
@@ -138,7 +155,8 @@ class Rules:
     def __init__(self, layers: Layers) -> None:
         self.store = StoreLimits(**values(layers.store))
         self.clients = list(layers.shipped_clients | layers.clients)
-        clients = self._clients = _Clients(layers)
+        clients = _Clients(layers)
+        self._clients = clients
         rules = {key: ServerRule(str(key), server, layers, clients) for key, server in layers.servers.items()}
         self._unnamed = ServerRule(None, ServerLayers("", {}, {}), layers, clients)
         self._stdio = {key: rule for key, rule in rules.items() if isinstance(key, str)}

@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mcpcap.common.limits import MIN_CAP as MIN_CAP
 from mcpcap.common.limits import Limits
 from mcpcap.rules.client_option import ClientOption
 
-# The room of MIN_CAP, in the other units.
+# The least limits that have room for a marker in both copies of a result, as MIN_CAP is in bytes.
 MIN_LINES = 20
 MIN_TOKENS = 500
 # The most structuredContent that is held whole for a widget while the text beside it is cut.
@@ -72,7 +71,8 @@ class Settings:
         """For a result, or if `failed` for an error. They exist only where the cap is on."""
         size = self.max_tool_result_bytes
         assert size is not None
-        size = min(size, self.max_error_bytes or size) if failed else size
+        if failed and self.max_error_bytes is not None:
+            size = min(size, self.max_error_bytes)
         return Limits(
             size,
             chars=self.max_tool_result_chars,

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from mcpcap.common.limits import MIN_CAP
 from mcpcap.common.printable import printable
 from mcpcap.rules.client_option import ClientOption
-from mcpcap.rules.settings import MIN_CAP, MIN_LINES, MIN_TOKENS, Retrieval
+from mcpcap.rules.settings import MIN_LINES, MIN_TOKENS, Retrieval
 
 type Parsers = Mapping[str, Callable[[str], object]]
 
