@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.real_clients.clients import CLIENTS, Cline, Codex, QwenCode
+from tests.real_clients.clients import CLIENTS, Cline, Codex, Goose, Pi, QwenCode
 from tests.real_clients.model import follow
 from tests.real_clients.texts import FIRST, LAST, LINES, OWN_LIMITS, large
 
@@ -95,6 +95,13 @@ def test_the_readers_page_arrives_whole(client, capped, save, server, kind):
     reader, handle = follow(capped.call(server, "read", path=save(text)))
     assert_whole_page(client, capped.call(server, reader, handle=handle), text)
     assert_whole_page(client, capped.call(server, reader, handle=handle, limit=10**6), text)
+
+
+@pytest.mark.parametrize(("client", "limit"), [(Pi("direct"), 20 * 1024), (Goose(), 200_000)], ids=repr)
+def test_the_limits_of_the_clients_that_the_tests_above_leave_out(start, save, client, limit):
+    with start(client, capped=False) as model:
+        assert model.call("stdio", "read", path=save("x" * limit)) == "x" * limit
+        assert has_own_cut(client, model.call("stdio", "read", path=save("x" * (limit + 1))))
 
 
 def test_codex_cuts_no_further_for_a_model_outside_its_catalogue(start, save):

@@ -14,7 +14,7 @@ from mcpcap.protocol.bulk import without_bulk
 from mcpcap.protocol.calls import Call, Kind, id_key
 from mcpcap.protocol.exact import dig
 from mcpcap.protocol.programs import declares_widgets, may_be_script
-from mcpcap.protocol.server import Conversation, ListedTool
+from mcpcap.protocol.server import Conversation, ListedTool, Server
 from mcpcap.rules.settings import Settings
 from mcpcap.rules.values import parse_cap
 
@@ -138,24 +138,39 @@ def _note_client(method: Any, params: Any, conversation: Conversation) -> None:
 
 
 def _other_call(id: Any, method: str, params: Any, conversation: Conversation) -> Call:
+    """Any request but `tools/call`."""
     server = conversation.server
     settings = server.rule().settings(None, conversation.client)
     # The A2A protocol has a `tasks/get` too, with other parameters.
     if method in ("tasks/get", "tasks/result") and dig(params, "taskId") is not None:
         began = server.tasks.get(id_key(dig(params, "taskId")))
-        return Call(id, Kind.TOOL, conversation.settings_for_unseen_call()) if began is None else replace(began, id=id)
-    # A `ui://` page is for the host to render, and no model reads it.
-    if method == "resources/read" and settings.cut_resources and str(dig(params, "uri"))[:5].lower() != "ui://":
-        server.services.stats.call(server.identity.label, method)
-        with suppress(ValueError):
-            settings = _overridden(settings, dig(params, "_meta"))
-        if settings.names_reader and not server.has_listed_tools:
-            # Clients ask for no tool list, and so get no reader, from a server that has only resources.
-            settings = replace(settings, retrieval="file")
-        return Call(id, Kind.RESOURCE, settings, method, can_narrow=False)
+        if began is None:
+            return Call(id, Kind.TOOL, conversation.settings_for_unseen_call())
+        return replace(began, id=id)
+    if method == "resources/read" and settings.cut_resources and not _is_page(dig(params, "uri")):
+        return _resource_call(id, params, settings, server)
     if method == "tools/list":
         return Call(id, Kind.MORE_TOOLS if dig(params, "cursor") else Kind.FIRST_TOOLS, settings)
-    return Call(id, Kind.LISTEN if method == "subscriptions/listen" else Kind.OTHER, settings)
+    if method == "subscriptions/listen":
+        return Call(id, Kind.LISTEN, settings)
+    return Call(id, Kind.OTHER, settings)
+
+
+def _is_page(uri: Any) -> bool:
+    """A `ui://` page is for the client to render, and no model reads it."""
+    return isinstance(uri, str) and uri[:5].lower() == "ui://"
+
+
+def _resource_call(id: Any, params: Any, settings: Settings, server: Server) -> Call:
+    name = "resources/read"
+    server.services.stats.call(server.identity.label, name)
+    # A resource has no result of its own in which to refuse a bad override, so that is ignored.
+    with suppress(ValueError):
+        settings = _overridden(settings, dig(params, "_meta"))
+    if settings.names_reader and not server.has_listed_tools:
+        # Clients ask for no tool list, and so get no reader, from a server that has only resources.
+        settings = replace(settings, retrieval="file")
+    return Call(id, Kind.RESOURCE, settings, tool=name, can_narrow=False)
 
 
 def _tool_call(

@@ -51,16 +51,20 @@ class Stream:
 
     @property
     def is_awaited(self) -> bool:
+        """Whether a call still waits for an answer on this stream."""
         return bool(self._pending)
 
     def stranger(self, id: bytes | None = None) -> Call:
         """Stands for a call that we never saw. Its result gets the server's settings."""
-        return Call(id and exact.loads(id), Kind.TOOL, self.conversation.settings_for_unseen_call())
+        return Call(_parsed_id(id), Kind.TOOL, self.conversation.settings_for_unseen_call())
 
     def answered(self, envelope: Envelope) -> Call | None:
+        """The pending call that a message answers. The reply to a POST of one call answers it, whatever its id."""
         if envelope.is_from_server:
             return None
-        return self._only or self._pending.get(id_key(envelope.id and exact.loads(envelope.id)))
+        if self._only is not None:
+            return self._only
+        return self._pending.get(id_key(_parsed_id(envelope.id)))
 
     def candidate_calls(self, envelope: Envelope | None = None) -> list[Call]:
         """The calls whose outcome a message may hold, going by what is known of it."""
@@ -82,6 +86,7 @@ class Stream:
         return [self.stranger(envelope.id)]
 
     def _task_candidates(self) -> list[Call]:
+        """A notification may bring the result of any task, also of one that we didn't see begin."""
         return [*self.server.tasks.values(), self.stranger()]
 
     def draft(self, kind: DraftKind) -> Draft:
@@ -99,6 +104,7 @@ class Stream:
         return call.answer if has_result or lacks_ping else None
 
     def settle(self, call: Call) -> None:
+        """The call is answered, and no longer pending."""
         self.conversation.settle(call)
         if not self.is_shared:
             self._pending.pop(id_key(call.id), None)
@@ -148,3 +154,7 @@ class Stream:
         logger.log(level, "mcpcap: %s", text)
         if self._comment is not None:
             self._comment(f"mcpcap: {text}")
+
+
+def _parsed_id(written: bytes | None) -> object:
+    return None if written is None else exact.loads(written)
