@@ -60,6 +60,11 @@ def test_it_says_when_a_running_daemon_is_out_of_reach(launched, line):
     assert command == line and "NOT capped" in caveat
 
 
+def test_it_makes_no_claim_for_a_session_that_was_started_elsewhere(launched):
+    command, caveat = launched("claude attach 1f2e", RUNNING)
+    assert command == "claude attach 1f2e" and "only if it was started under" in caveat
+
+
 def test_a_remote_codex_is_left_alone(launched):
     command, caveat = launched("codex --remote unix://", STOPPED)
     assert command == "codex --remote unix://" and "NOT capped" in caveat

@@ -23,7 +23,7 @@ COMPANY = "http://proxy.example:3128"
     ],
 )
 def test_routes(environ, host, secure, expected):
-    hop = Routes(environ).hop(host, secure)
+    hop = Routes(environ).hop(host, secure=secure)
     assert (hop and hop.url) == expected
 
 

@@ -63,6 +63,8 @@ def _launch_claude(command: list[str], address_file: Path, variables: Collection
         if overridden := sorted(_variables_in(file) & set(variables)):
             cause = f"{places.short(file)} sets {overridden[0]}, which overrides mcpcap's"
             return ClientStart(command, f"{cause}, so remote servers may NOT be capped. Set it in the shell instead")
+    if arguments[:1] in (["attach"], ["respawn"]):
+        return ClientStart(command, "a background session is capped only if it was started under `mcpcap run`")
     # With an option before it, a subcommand such as `stop` would be taken for a prompt.
     is_subcommand = bool(arguments and re.fullmatch("[a-z][a-z-]*", arguments[0]) and arguments[0] != "agents")
     if options & {"-p", "--print"} or (is_subcommand and not options & {"--bg", "--background"}):

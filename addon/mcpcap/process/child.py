@@ -33,6 +33,7 @@ class Child:
     def __init__(self, command: list[str], environment: Mapping[str, str], piped: bool = False) -> None:
         """Raises StartupError. If `piped`, its standard input and output are pipes to us, and else they are ours."""
         arguments = [find_program(command[0]), *command[1:]]
+        # Signals that come while the child is being started are kept for it.
         early: list[int] = []
         self._was_signalled = False
         try:
@@ -53,7 +54,10 @@ class Child:
         status = self.process.wait()
         self._tell_warden(0)
         self._warden.wait()
-        return 128 - status if status < 0 else status
+        if status < 0:
+            signal_number = -status
+            return 128 + signal_number
+        return status
 
     def kill(self) -> None:
         """Ends it at once, with the programs that it has started."""
@@ -92,17 +96,17 @@ def _start(arguments: list[str], environment: Mapping[str, str], piped: bool) ->
     if sys.platform == "win32" and is_batch_file(arguments[0]):
         command, environment = through_cmd(arguments, environment)
     pipe = subprocess.PIPE if piped else None
-    # Our own descriptors close on exec. Those that we inherited, as in `--config <(...)`, are the child's.
-    # On Windows it would then also hold our standard output open.
-    return subprocess.Popen(
-        command, env=environment, stdin=pipe, stdout=pipe, close_fds=piped and sys.platform == "win32"
-    )
+    # The child gets the descriptors that we inherited, as in `--config <(...)`; our own close on exec. But on Windows
+    # a server would get our standard output too, and hold it open.
+    close_fds = piped and sys.platform == "win32"
+    return subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, close_fds=close_fds)
 
 
 def _start_warden() -> subprocess.Popen[bytes]:
     if sys.platform == "win32":
         # A hidden console of its own keeps Ctrl-C away. With none, a venv's python.exe would open a visible one.
         return _spawn_warden(subprocess.CREATE_NO_WINDOW)
+    # It inherits the blocked signals, so none can end it while it starts.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_SIGNALS)
     try:
         return _spawn_warden(0)

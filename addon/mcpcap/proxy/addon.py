@@ -88,7 +88,7 @@ class Mcpcap:
         return self._runtime
 
     def check(self) -> None:
-        """Raises StartupError or RulesError if the options or the rules are bad."""
+        """Raises StartupError if the options or the rules are bad."""
         # mitmproxy accepts an unknown `--set` in silence, which would leave the user's rules unread.
         for name in internals.unknown_options():
             if name.startswith("mcpcap"):
@@ -161,7 +161,9 @@ class Mcpcap:
     def _start_background(self) -> ExitStack:
         """Closing the result stops it all."""
         stopping, stack = threading.Event(), ExitStack()
-        ticker = threading.Thread(None, keep_house, "mcpcap housekeeping", (self.runtime, stopping), daemon=True)
+        ticker = threading.Thread(
+            target=keep_house, args=(self.runtime, stopping), name="mcpcap housekeeping", daemon=True
+        )
         ticker.start()
         stack.callback(ticker.join)
         stack.callback(stopping.set)
@@ -170,8 +172,12 @@ class Mcpcap:
 
     def _announce(self) -> None:
         rules, store = _paths()
-        note = "" if rules.exists() else f" {NO_RULES_FILE}"
-        level = logging.WARNING if note and ctx.options.mcpcap_rules else logging.INFO
+        note, level = "", logging.INFO
+        if not rules.exists():
+            note = f" {NO_RULES_FILE}"
+            # A file that the user has named is meant to exist.
+            if ctx.options.mcpcap_rules:
+                level = logging.WARNING
         addresses = " and ".join(listen_addresses()) or "no port"
         logger.log(level, "mcpcap: rules %s%s, store %s, listening on %s", rules, note, store, addresses)
 

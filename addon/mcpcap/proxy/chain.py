@@ -16,7 +16,7 @@ from mcpcap.common.startup import StartupError
 from mcpcap.proxy.internals import NextLayer, bypass_upstream_proxy
 from mcpcap.proxy.tunnel import MAX_REQUEST_LINE
 
-_CONNECT = re.compile(rb"CONNECT (\S+):(\d{1,5}) ")
+_CONNECT = re.compile(rb"CONNECT (?P<host>\S+):(?P<port>\d{1,5}) ")
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,14 @@ class Routes:
         self.plain = None if "*" in skipped else _hop(environ, "http_proxy")
         self.secure = None if "*" in skipped else _hop(environ, "https_proxy")
 
-    def hop(self, host: str, secure: bool) -> Hop | None:
+    def hop(self, host: str, *, secure: bool) -> Hop | None:
+        """The proxy to go through, or None to go direct."""
         # The rest of NO_PROXY needs no check here: the client keeps it, and so never sends us those hosts.
         hop = self.secure if secure else self.plain
+        if hop is None or not is_loopback(host):
+            return hop
         # To a proxy on another machine, loopback is that machine.
-        if hop and is_loopback(host) and (self._skips_loopback or not is_loopback(hop.address[0])):
+        if self._skips_loopback or not is_loopback(hop.address[0]):
             return None
         return hop
 
@@ -62,13 +65,15 @@ class Chain:
         if nextlayer.context.server.address:
             return
         data = nextlayer.data_client()
-        if b"\n" not in data and len(data) < MAX_REQUEST_LINE and data[:1].isalpha():
+        is_unfinished_request_line = data[:1].isalpha() and b"\n" not in data and len(data) < MAX_REQUEST_LINE
+        if is_unfinished_request_line:
             # mitmproxy asks again when more of the line has come.
             raise AddonHalt
         # Once it is read in upstream mode, a CONNECT can no longer go direct.
-        match = _CONNECT.match(data)
-        if match and not self._tunnel_hop(host_of(match[1].decode("latin-1")) or "", int(match[2])):
-            bypass_upstream_proxy(nextlayer)
+        if connect := _CONNECT.match(data):
+            host = host_of(connect["host"].decode("latin-1")) or ""
+            if self._tunnel_hop(host, int(connect["port"])) is None:
+                bypass_upstream_proxy(nextlayer)
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         if hop := self._tunnel_hop(flow.request.host, flow.request.port):
@@ -77,14 +82,15 @@ class Chain:
     def http_connect_upstream(self, flow: http.HTTPFlow) -> None:
         for hop in (self._routes.secure, self._routes.plain):
             if hop and hop.address == flow.server_conn.address:
-                return _authorize(flow.request, hop)
+                _authorize(flow.request, hop)
+                return
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
         # Inside a tunnel, the route is settled.
         if flow.server_conn.address:
             return
-        hop = self._routes.hop(request.host, request.scheme == "https")
+        hop = self._routes.hop(request.host, secure=request.scheme == "https")
         via = (hop.scheme, hop.address) if hop else None
         flow.server_conn = Server(address=(request.host, request.port), via=via)
         if hop and request.scheme == "http":
@@ -104,18 +110,21 @@ def _authorize(request: http.Request, hop: Hop) -> None:
 
 
 def _hop(environ: Mapping[str, str], variable: str) -> Hop | None:
-    name = next(filter(environ.get, (variable, variable.upper(), "all_proxy", "ALL_PROXY")), None)
+    """The proxy in the first of a variable's spellings that is set, or else in ALL_PROXY."""
+    names = (variable, variable.upper(), "all_proxy", "ALL_PROXY")
+    name = next((name for name in names if environ.get(name)), None)
     if name is None:
         return None
     value = environ[name].strip()
     # The messages leave out the value, which may hold a password.
+    not_a_url = StartupError(f"{name} is not a URL such as http://proxy.example.com:3128")
     try:
         url = urlsplit(value if "://" in value else f"http://{value}")
         port = url.port
     except ValueError:
-        url = urlsplit("http://")
+        raise not_a_url from None
     if not url.hostname:
-        raise StartupError(f"{name} is not a URL such as http://proxy.example.com:3128")
+        raise not_a_url
     if url.scheme not in ("http", "https"):
         raise StartupError(f"{name} names a {url.scheme} proxy, and mcpcap can chain only to an http or https one")
     authorization = None

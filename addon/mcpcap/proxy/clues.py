@@ -20,22 +20,26 @@ def has_mcp_header(request: http.Request) -> bool:
 def looks_like_mcp(request: http.Request) -> bool:
     """Every MCP client accepts event streams. With a POST it accepts JSON as well, unlike a model's client."""
     accept = request.headers.get("accept", "")
-    accepts = _EVENT_STREAM in accept and (request.method == "GET" or "application/json" in accept)
-    return request.method in ("GET", "POST") and (accepts or has_mcp_header(request))
+    if request.method == "GET":
+        return _EVENT_STREAM in accept or has_mcp_header(request)
+    if request.method == "POST":
+        return (_EVENT_STREAM in accept and "application/json" in accept) or has_mcp_header(request)
+    return False
 
 
 def may_hold_calls(request: http.Request) -> bool:
     if request.method != "POST":
         return False
-    is_json = _JSON.search(request.headers.get("content-type", "/json")) is not None
+    content_type = request.headers.get("content-type")
+    is_json = content_type is None or _JSON.search(content_type) is not None
     return is_json or 0 < content_length(request) <= SHORT_BODY or looks_like_mcp(request)
 
 
 def is_read(request: http.Request) -> bool:
-    """mitmproxy itself starts to stream a body of unknown length once it has held enough of it."""
+    """Whether to hold a request's body and read it. If one of unknown length grows too long, mitmproxy streams it."""
     if "content-length" in request.headers:
         return may_hold_calls(request) and content_length(request) <= MAX_REQUEST
-    # It may be a long upload, or one half of a dialogue, as in gRPC. So this takes a clearer sign.
+    # A body of unknown length may be a long upload, or one half of a gRPC dialogue. So holding it takes a clearer sign.
     is_json = request.headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
     return request.method == "POST" and (is_json or looks_like_mcp(request))
 

@@ -15,11 +15,15 @@ class FailedFlows:
 
     def error(self, flow: http.HTTPFlow) -> None:
         request = flow.request
-        if flow.response or not (flow.error and flow.killable and flow.client_conn.connected):
+        if flow.response is not None or flow.error is None:
+            return
+        # It was the client that left, or another part has killed the flow.
+        if not flow.client_conn.connected or not flow.killable:
             return
         flow.comment = f"mcpcap: no response: {flow.error.msg}"
-        # What follows a colon may quote the server's bytes.
-        server, cause = authority(request.host, request.port), flow.error.msg.partition(":")[0]
+        server = authority(request.host, request.port)
+        # What follows a colon may quote the server's bytes, so it stays out of the log.
+        cause = flow.error.msg.partition(":")[0]
         logger.info("mcpcap: no response from %s: %s", printable(server), printable(cause))
         # wget fails at once on a 502, as on a refusal, but would try a closed connection again for minutes.
         if not request.headers.get("user-agent", "").startswith("Wget/"):

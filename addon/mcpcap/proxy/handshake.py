@@ -17,6 +17,7 @@ class Handshake:
     name = "mcpcap.handshake"
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
+        """A client that has only HTTP/2, as gRPC does, gets it."""
         client = data.context.client
         if _HTTP2 in client.alpn_offers and _HTTP1 not in client.alpn_offers:
             client.alpn = _HTTP2
@@ -30,6 +31,7 @@ class Handshake:
         server.sni = normal_host(server.sni or client.sni or data.context.server.address[0])
 
     def tls_failed_server(self, data: tls.TlsData) -> None:
+        """So does a client whose server refuses HTTP/1.1 in the handshake."""
         client, server = data.context.client, data.conn
         if client.alpn is None and _HTTP2 in client.alpn_offers and "no application protocol" in str(server.error):
             # With no error on record, mitmproxy connects again at the first request.

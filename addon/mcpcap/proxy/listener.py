@@ -24,12 +24,15 @@ class Listener:
         """Refuses a peer from another machine that got in before the move."""
         mode = client.proxy_mode
         # In the modes that capture traffic, such as `local`, this machine's own programs have other addresses.
-        if not is_loopback(client.peername[0]) and mode.type_name in _DIALLED_MODES and _meant_for_loopback(mode):
+        if mode.type_name not in _DIALLED_MODES:
+            return
+        if _meant_for_loopback(mode) and not is_loopback(client.peername[0]):
             client.error = "mcpcap listens on loopback only"
 
 
 def listen_addresses() -> list[str]:
-    return list(dict.fromkeys(authority(host, port) for server in servers() for host, port, *_ in server.listen_addrs))
+    addresses = [authority(host, port) for server in servers() for host, port, *_ in server.listen_addrs]
+    return list(dict.fromkeys(addresses))
 
 
 def _meant_for_loopback(mode: ProxyMode) -> bool:

@@ -13,7 +13,7 @@ from mcpcap.proxy.internals import connection_log
 
 logger = logging.getLogger("mcpcap")
 
-# Below WARNING, this one names every host visited, and quotes the bytes of a broken request, headers and all.
+# Below WARNING, mitmproxy's log of connections names every host visited, and quotes a broken request, headers and all.
 _connection_log = connection_log()
 
 
@@ -31,7 +31,7 @@ class Logs:
             _connection_log.setLevel(logging.NOTSET if ctx.options.termlog_verbosity == "debug" else logging.WARNING)
 
     def server_connect_error(self, data: ServerConnectionHookData) -> None:
-        # The one line of that log that is missed: in reverse mode, the client only sees its connection close.
+        # That log would have said this. In reverse mode nothing else does: the client only sees its connection close.
         if data.server.address and data.server.error != "client disconnected":
             server = authority(*data.server.address[:2])
             logger.info("mcpcap: can't connect to %s: %s", printable(server), printable(str(data.server.error)))

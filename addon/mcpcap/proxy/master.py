@@ -32,11 +32,12 @@ class Master(DumpMaster):
             internals.filter_terminal_log(self, self._is_for_the_log)
 
     async def run(self) -> None:
-        # Before a port is taken, and a line printed.
+        # Bad rules are reported before a port is taken or a line is printed.
         self.mcpcap.check()
         await super().run()
 
     def _is_for_the_log(self, record: logging.LogRecord) -> bool:
+        """An error during start-up is kept back, since `_fail_in_one_line` reports it."""
         # A traceback helps with a bug, and not with a folder that can't be written.
         is_bug = isinstance(record.exc_info, tuple) and not isinstance(record.exc_info[1], OSError | StartupError)
         return self.started.is_set() or record.levelno < logging.ERROR or is_bug

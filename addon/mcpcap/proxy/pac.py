@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from mitmproxy import http
-from mitmproxy.connection import Address
+from mitmproxy.connection import Address, Client
 from mitmproxy.proxy.mode_specs import ProxyMode, RegularMode, UpstreamMode
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
@@ -23,6 +23,10 @@ function FindProxyForURL(url, host) {
   return %s;
 }
 """
+_ADVICE = (
+    "mcpcap: this is a forward proxy, and serves only /proxy.pac and /mcpcap/health itself. Set it as the client's "
+    "proxy, or start it with --mode reverse:URL to stand in for one server.\n"
+)
 
 
 def pac_script(patterns: list[str], proxy: str, otherwise: str) -> str:
@@ -46,28 +50,33 @@ class Pac:
         self._looped.discard(data.server.sockname)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if not self._is_for_the_proxy(flow):
+            return
+        flow.request.stream = False
+        if flow.request.path.partition("?")[0] == "/proxy.pac":
+            flow.response = self._pac_file(flow.client_conn)
+        elif is_probe(flow.request):
+            flow.response = healthy()
+        else:
+            flow.response = http.Response.make(404, _ADVICE, {"Content-Type": "text/plain; charset=utf-8"})
+
+    def _is_for_the_proxy(self, flow: http.HTTPFlow) -> bool:
         client, request = flow.client_conn, flow.request
         host, port = client.sockname[:2]
         if request.port != port or not isinstance(client.proxy_mode, RegularMode | UpstreamMode):
-            return
-        # 127.0.0.2:8080 may be another program, so of the loopback addresses only names stand for this one.
-        by_name = normal_host(request.host).endswith("localhost") and is_loopback(request.host)
-        if not (request.host == host or by_name or client.peername in self._looped):
-            return
-        request.stream = False
-        if request.path.partition("?")[0] == "/proxy.pac":
-            patterns = self._get_runtime().watcher.rules.host_patterns()
-            script = pac_script(patterns, authority(host, port), _route_of_the_rest(client.proxy_mode))
-            headers = {"Content-Type": "application/x-ns-proxy-autoconfig", "Cache-Control": "no-cache"}
-            flow.response = http.Response.make(200, script, headers)
-        elif is_probe(request):
-            flow.response = healthy()
-        else:
-            advice = (
-                "mcpcap: this is a forward proxy, and serves only /proxy.pac itself. Set it as the client's proxy, "
-                "or start it with --mode reverse:URL to stand in for one server.\n"
-            )
-            flow.response = http.Response.make(404, advice, {"Content-Type": "text/plain; charset=utf-8"})
+            return False
+        # Another program may listen on 127.0.0.2:8080, so no loopback address but our own counts. `localhost` does.
+        is_localhost = normal_host(request.host).endswith("localhost") and is_loopback(request.host)
+        return request.host == host or is_localhost or client.peername in self._looped
+
+    def _pac_file(self, client: Client) -> http.Response:
+        script = pac_script(
+            self._get_runtime().watcher.rules.host_patterns(),
+            proxy=authority(*client.sockname[:2]),
+            otherwise=_route_of_the_rest(client.proxy_mode),
+        )
+        headers = {"Content-Type": "application/x-ns-proxy-autoconfig", "Cache-Control": "no-cache"}
+        return http.Response.make(200, script, headers)
 
 
 def _route_of_the_rest(mode: ProxyMode) -> str:

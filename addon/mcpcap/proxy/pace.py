@@ -19,6 +19,8 @@ SMALLEST_READ = 512
 FIRST_READ = 8 * 1024
 LARGEST_ENCODED_READ = 64 * 1024
 LARGEST_READ = 256 * 1024
+# A read is at most this many times the size of the one before.
+LARGEST_GROWTH = 4
 
 
 class Scanned(Protocol):
@@ -30,29 +32,45 @@ class Scanned(Protocol):
 
 
 class PacedRead:
+    """Stands in for the `read` of one connection to a server."""
+
     def __init__(self, scanned: Callable[[], Scanned | None], read: Read) -> None:
         """`scanned` gives the response that is being scanned or awaited, if there is one."""
         self._scanned = scanned
         self._read = read
-        self._last: Scanned | None = None
+        self._response: Scanned | None = None
         self._size = FIRST_READ
         self._unread = b""
-        self._handed_over = 0.0
-        self._busy = False
+        """What has come from the server, but has not been handed to mitmproxy yet."""
+        self._handed_over_at: float | None = None
+        """When the last piece was handed over. None if the time that it takes says nothing about the next."""
 
     async def __call__(self, _: int) -> bytes:
-        if self._busy:
-            spent = time.perf_counter() - self._handed_over
-            self._size = max(int(self._size * min(TURN_SECONDS / max(spent, 1e-6), 4)), SMALLEST_READ)
-        if self._unread:
-            await asyncio.sleep(0)
-        data = self._unread or await self._read(LARGEST_READ)
-        last, self._last = self._last, self._scanned()
-        if self._last is None:
-            self._unread, self._busy = b"", False
+        # mitmproxy reads again as soon as it has dealt with the last piece.
+        if self._handed_over_at is not None:
+            self._resize(seconds_spent=time.perf_counter() - self._handed_over_at)
+            self._handed_over_at = None
+        data = await self._next_data()
+        previous = self._response
+        response = self._response = self._scanned()
+        if response is None:
             return data
-        largest = LARGEST_ENCODED_READ if self._last.is_encoded else LARGEST_READ
-        self._size = min(self._size, largest) if last is self._last else FIRST_READ
-        data, self._unread = data[: self._size], data[self._size :]
-        self._busy, self._handed_over = len(data) == self._size and self._last.has_begun, time.perf_counter()
+        if response is not previous:
+            self._size = FIRST_READ
+        self._size = min(self._size, LARGEST_ENCODED_READ if response.is_encoded else LARGEST_READ)
+        piece, self._unread = data[: self._size], data[self._size :]
+        if len(piece) == self._size and response.has_begun:
+            self._handed_over_at = time.perf_counter()
+        return piece
+
+    def _resize(self, seconds_spent: float) -> None:
+        growth = min(TURN_SECONDS / max(seconds_spent, 1e-6), LARGEST_GROWTH)
+        self._size = max(int(self._size * growth), SMALLEST_READ)
+
+    async def _next_data(self) -> bytes:
+        if not self._unread:
+            return await self._read(LARGEST_READ)
+        # Other flows get their turn between two pieces.
+        await asyncio.sleep(0)
+        data, self._unread = self._unread, b""
         return data

@@ -40,7 +40,8 @@ def trust_inherited_roots() -> None:
     """Makes a server behind a private CA, which worked for the client directly, work through the proxy."""
     chosen = ctx.options.ssl_verify_upstream_trusted_ca
     # mitmweb saves options, so a bundle of ours may come back as if the user had chosen it.
-    if (chosen and Path(chosen).parent != _folder()) or ctx.options.ssl_verify_upstream_trusted_confdir:
+    is_users_choice = bool(chosen) and Path(chosen).parent != _folder()
+    if is_users_choice or ctx.options.ssl_verify_upstream_trusted_confdir:
         return
     try:
         ctx.options.ssl_verify_upstream_trusted_ca = str(save_bundle(roots(os.environ)))
@@ -64,8 +65,9 @@ def roots(environ: Mapping[str, str]) -> list[bytes]:
     for path, source in dict(_bundles(environ)).items():
         try:
             certificates = _certificates(path)
-            if not certificates or any(certificate not in found for certificate in certificates):
-                # One broken certificate would make OpenSSL refuse the whole bundle.
+            is_known = bool(certificates) and all(certificate in found for certificate in certificates)
+            if not is_known:
+                # This raises for a bad file. One broken certificate would make OpenSSL refuse our whole bundle.
                 checker.load_verify_locations(path)
         except OSError as error:
             cause = "not a bundle of PEM certificates" if isinstance(error, ssl.SSLError) else error.strerror

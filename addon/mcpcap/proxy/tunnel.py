@@ -18,7 +18,7 @@ logger = logging.getLogger("mcpcap")
 
 _TLS_RECORD = re.compile(rb"\x16\x03[\x00-\x03]")
 _REQUEST_LINE = re.compile(rb"[A-Z]{3,} \S+ HTTP/1\.[01]\r?\n")
-# How MCP and TLS begin. Anything else is not waited for, since its server may be meant to speak next.
+# The first bytes of MCP and of TLS. We wait for the rest of these only: in another protocol, the server may speak next.
 _OPENINGS = (b"GET /", b"POST /", b"DELETE /", b"\x16\x03")
 MAX_REQUEST_LINE = 64 * 1024
 
@@ -29,15 +29,20 @@ class Tunnel:
     def __init__(self, get_runtime: Callable[[], Runtime]) -> None:
         self._get_runtime = get_runtime
         self._unread_tls: dict[connection.Client, tuple[str, int]] = {}
+        """The host and port of each TLS connection that is being tunnelled."""
 
     def next_layer(self, nextlayer: NextLayer) -> None:
+        """Where this chooses nothing, mitmproxy goes on to read the connection."""
         context = nextlayer.context
         server = context.server
-        # No address: the client is still talking to the proxy itself. TLS: we have chosen to decrypt already.
-        if nextlayer.layer or not server.address or server.tls or isinstance(context.client.proxy_mode, ReverseMode):
+        if nextlayer.layer or isinstance(context.client.proxy_mode, ReverseMode):
+            return
+        # With no address, the client is still talking to the proxy itself. With TLS, we have chosen to decrypt already.
+        if not server.address or server.tls:
             return
         if context.client.transport_protocol == "udp":
-            return relay_unread(nextlayer)
+            relay_unread(nextlayer)
+            return
         data = nextlayer.data_client()
         if _TLS_RECORD.match(data):
             if self._get_runtime().watcher.rules.decrypts(*server.address[:2]):
@@ -62,12 +67,14 @@ class Tunnel:
         seen = None
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            if (rules := self._get_runtime().watcher.rules) is not seen:
-                seen = rules
-                for client, server in list(self._unread_tls.items()):
-                    if rules.decrypts(*server):
-                        logger.info("mcpcap: closing a tunnel to %s, which is now named", printable(authority(*server)))
-                        hang_up(client)
+            rules = self._get_runtime().watcher.rules
+            if rules is seen:
+                continue
+            seen = rules
+            for client, server in list(self._unread_tls.items()):
+                if rules.decrypts(*server):
+                    logger.info("mcpcap: closing a tunnel to %s, which is now named", printable(authority(*server)))
+                    hang_up(client)
 
     def http_connected(self, flow: http.HTTPFlow) -> None:
         # In upstream mode mitmproxy adds `upstream_auth` to every plain request, even to one inside a tunnel, which

@@ -62,7 +62,9 @@ class _Relay:
         self._core = threading.Lock()
         """The conversation belongs to one thread at a time. Never held while writing, which can block."""
         self._output = threading.Condition()
+        """Held while writing to the client, and notified after each piece of the server's output."""
         self._ended = False
+        """Whether the server's output has ended."""
         self._answering: set[threading.Thread] = set()
         """A client that has closed its output, and so ended the server, still gets our answers."""
 
@@ -77,6 +79,7 @@ class _Relay:
             self._end_output()
 
     def _pass_on(self, chunk: bytes) -> None:
+        """An empty chunk is the end of the server's output. The caller holds `_output`."""
         if self._ended:
             return
         with self._core:
@@ -96,8 +99,9 @@ class _Relay:
     def finish(self) -> None:
         """Pass on what the server wrote before it ended. A process that it left behind may keep the pipe open."""
         with suppress(OSError), self._output:
-            while not self._ended and self._output.wait(QUIET_SECONDS):
-                pass
+            while not self._ended:
+                if not self._output.wait(QUIET_SECONDS):
+                    break
             self._pass_on(b"")
         self._end_output()
         self._lines.close()
@@ -107,9 +111,12 @@ class _Relay:
         with suppress(OSError), open(sys.stdin.fileno(), "rb", closefd=False) as client, server_input:
             at_line_start = True
             while line := client.readline(MAX_REQUEST):
-                whole, at_line_start = at_line_start and len(line) < MAX_REQUEST, line.endswith(b"\n")
+                # A longer line comes in pieces, which pass unread.
+                is_whole = at_line_start and len(line) < MAX_REQUEST
+                at_line_start = line.endswith(b"\n")
                 try:
-                    line = self._forwarded(line) if whole else line
+                    if is_whole:
+                        line = self._forwarded(line)
                 except Exception:
                     # Its reply is still capped, as that of a call that we never saw.
                     logger.exception("mcpcap: internal error")
@@ -118,6 +125,7 @@ class _Relay:
         _disconnect(sys.stdin)
 
     def _forwarded(self, line: bytes) -> bytes:
+        """What the server gets in the place of a line from the client: nothing, if the call is ours to answer."""
         request = parse_request(line)
         if request is None:
             return line
@@ -146,6 +154,7 @@ class _Relay:
             # The client has forgotten its id, and some take an answer to an unknown one for a broken connection.
             return
         with suppress(OSError), self._output:
+            # Our answer can't go into the middle of one of the server's lines.
             self._output.wait_for(lambda: self._ended or not self._lines.in_line)
             _send(self._lines.frame([call.answer or b""]))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from mcpcap.common.limits import MAX_REQUEST
 from mcpcap.common.startup import fail
 from mcpcap.process.child import Child
-from mcpcap.protocol.calls import INTERNAL_ERROR, error
+from mcpcap.protocol.calls import INTERNAL_ERROR, METHOD_NOT_FOUND, error
 from mcpcap.protocol.requests import parse_request
 from mcpcap.protocol.server import Conversation, Server
 from mcpcap.protocol.wrapped import wrapped_server
@@ -52,6 +52,8 @@ def _refuse(cause: str) -> int:
         request = parse_request(line)
         for message in request.messages if request else ():
             if isinstance(message, dict) and "method" in message and "id" in message:
-                sys.stdout.buffer.write(error(message["id"], INTERNAL_ERROR, f"mcpcap: {cause}") + b"\n")
+                # Codex shows the error of `initialize` only if `server/discover` seemed to be unknown.
+                code = METHOD_NOT_FOUND if message["method"] == "server/discover" else INTERNAL_ERROR
+                sys.stdout.buffer.write(error(message["id"], code, f"mcpcap: {cause}") + b"\n")
                 sys.stdout.buffer.flush()
     return status
