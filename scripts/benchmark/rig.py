@@ -58,7 +58,7 @@ class Rig(ExitStack):
     def __init__(self, logs: Path | None = None, files: Sequence[Path] = (), peer_python: str | None = None) -> None:
         super().__init__()
         self.shapes = catalogue(logs, tuple(files))
-        self._peer_python = peer_python
+        self.peer_python = peer_python
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="mcpcap-bench-")))
         self._env = {"PYTHONPATH": f"{REPO / 'addon'}:{REPO}"}
         self._server = [sys.executable, "-m", "scripts.benchmark.server", *(f"--file={path}" for path in files)]
@@ -117,7 +117,7 @@ class Rig(ExitStack):
             rules.write_text(RULES[name])
             prefix = [*MCPCAP, "stdio", "--rules", str(rules), "--store", str(folder / STORE), "--"]
         elif name == "fastmcp":
-            prefix = [self._peer_python, "-P", PEER, "stdio"]
+            prefix = [self.peer_python, "-P", PEER, "stdio"]
         return StdioClient([*prefix, *self._server], clean_environment(folder, **self._env, **PEER_ENV))
 
     @cached_property
@@ -132,7 +132,7 @@ class Rig(ExitStack):
         certificate = [self.ca.server_file] if tls else []
         if name == "fastmcp":
             url = f"{upstream}/{'json' if tls else transport}"
-            command = [self._peer_python, "-P", PEER, "http", port, url, *certificate]
+            command = [self.peer_python, "-P", PEER, "http", port, url, *certificate]
             return Service(folder, command, port, env | PEER_ENV)
         options = [f"--certs={path}" for path in certificate]
         if name in RULES:

@@ -11,7 +11,7 @@ from itertools import product
 from mcpcap.common.sizes import human
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.store.store import Store
-from scripts.benchmark import bystanders
+from scripts.benchmark import bystanders, startup
 from scripts.benchmark.checks import END_PATTERN, check_result, require
 from scripts.benchmark.client import Client, Reply
 from scripts.benchmark.measure import latencies_during, medians, memory, peak_memory
@@ -301,5 +301,6 @@ SECTIONS = {
         *(Bench.small, Bench.calls, Bench.delay, Bench.listing),
         *(Bench.reader, Bench.queries, Bench.scale, Bench.busy, Bench.memory),
         *(bystanders.stalled, bystanders.websocket),
+        startup.startup,
     )
 }
