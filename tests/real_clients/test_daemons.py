@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import time
 
@@ -98,6 +99,8 @@ class Desk(RawServer):
 
 @pytest.fixture
 def codex(tmp_path, site):
+    if not shutil.which("tmux") and not os.environ.get("CI"):
+        pytest.skip("tmux is not installed")
     with Desk(Codex(), tmp_path, site) as desk:
         config = tmp_path / ".codex" / "config.toml"
         # Not as options, with which Codex would do without its daemon.
