@@ -8,11 +8,12 @@ import sys
 import time
 from pathlib import Path
 
+from scripts.benchmark.cases import COLUMNS
 from scripts.benchmark.client import BROKEN, WrongReply
 from scripts.benchmark.report import Row, summary, write_docs
 from scripts.benchmark.rig import TRANSPORTS, Rig
-from scripts.benchmark.sections import COLUMNS, SECTIONS, Bench
-from scripts.benchmark.shapes import BUILT_IN, GB, KB, MB, REAL, real_log_lines
+from scripts.benchmark.sections import SECTIONS, Bench
+from scripts.benchmark.shapes import BUILT_IN, GB, KB, MB, REAL, SPECIAL, real_log_lines
 
 LOGS_FORMAT = "xz-compressed JSON Lines, each with a `log`"
 EXAMPLES = """examples:
@@ -55,7 +56,11 @@ def arguments() -> argparse.ArgumentParser:
     selection("--transports", list(TRANSPORTS), [])
     selection("--contenders", list(COLUMNS), list(COLUMNS))
     parser.add_argument(
-        "--shapes", nargs="+", metavar="NAME", default=[], help=", ".join(["real-log", *REAL, *BUILT_IN, "bomb"])
+        "--shapes",
+        nargs="+",
+        metavar="NAME",
+        default=[],
+        help=", ".join(["real-log", *REAL, *BUILT_IN, *SPECIAL, "bomb"]),
     )
     parser.add_argument("--sizes", nargs="+", metavar="SIZE", type=size, default=[], help="on the wire, such as 41MB")
     parser.add_argument("--seconds", type=float, default=1.0, help="time for each contender in each row (%(default)s)")
@@ -73,6 +78,7 @@ def run(bench: Bench, sections: list[str]) -> tuple[dict[str, list[Row]], int]:
     wrong = 0
     for name in sections:
         print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)
+        started = time.monotonic()
         for case, measure in dict(SECTIONS[name](bench)).items():
             try:
                 row = measure(case)
@@ -83,6 +89,7 @@ def run(bench: Bench, sections: list[str]) -> tuple[dict[str, list[Row]], int]:
                 tables.setdefault(name, []).append(row)
                 print(row.line(), flush=True)
             bench.purge()
+        print(f"({time.monotonic() - started:.0f} s)", flush=True)
     return tables, wrong
 
 
@@ -91,9 +98,14 @@ def main() -> int:
     options = parser.parse_args()
     if sys.platform != "linux":
         parser.error("the benchmark reads peak memory from /proc, so it needs Linux")
-    selects = options.transports or options.shapes or options.sizes or options.contenders != list(COLUMNS)
+    # The summary's means are comparable only over the same sizes. Every other table says which sizes it has.
+    selects_sizes = options.sizes and "calls" in options.sections
+    selects = options.transports or options.shapes or selects_sizes or options.contenders != list(COLUMNS)
     if options.write and (selects or not options.logs):
-        parser.error("--write replaces whole tables: give --logs, and select by --sections only")
+        parser.error(
+            "--write replaces whole tables: give --logs, and select only by --sections. "
+            "All but calls may also be given --sizes"
+        )
     started, peer_python = time.monotonic(), os.path.abspath(os.environ["FASTMCP_PYTHON"])
     with Rig(options.logs, options.file, peer_python) as rig:
         if unknown := set(options.shapes) - {*rig.shapes, "bomb"}:

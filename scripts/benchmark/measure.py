@@ -16,8 +16,9 @@ from scripts.benchmark.client import Client
 
 MOST_SAMPLES = 400
 FEWEST_SAMPLES = 9
-# A contender stops short of those after this long: its noise is small beside its time, and the run must stay short.
-SLOW_SECONDS = 5
+# A contender stops short of those after this many times the seconds that it was given: its noise is small beside its
+# time, and the run must stay short.
+MOST_OVERRUN = 5
 SMALL_CALL_INTERVAL = 0.02
 
 
@@ -31,7 +32,8 @@ def medians[K](trials: dict[K, Callable[[], float]], seconds: float) -> dict[K, 
 
     def wants_more(name: K) -> bool:
         count = len(samples[name])
-        return count < MOST_SAMPLES and spent[name] < (SLOW_SECONDS if count < FEWEST_SAMPLES else seconds)
+        allowed = MOST_OVERRUN * seconds if count < FEWEST_SAMPLES else seconds
+        return count == 0 or (count < MOST_SAMPLES and spent[name] < allowed)
 
     while waiting := [name for name in trials if wants_more(name)]:
         name = min(waiting, key=spent.get)

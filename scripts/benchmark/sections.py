@@ -2,88 +2,27 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
-from mcpcap.common.sizes import human
 from mcpcap.rules.settings import StoreLimits
 from mcpcap.store.store import Store
-from scripts.benchmark import bystanders, startup
-from scripts.benchmark.checks import END_PATTERN, check_result, require
-from scripts.benchmark.client import Client, Reply
+from scripts.benchmark import bystanders, features, startup
+from scripts.benchmark.cases import CAPS, LARGE, Case, Cases, Fetch, compared, megabytes, ms
+from scripts.benchmark.checks import END_PATTERN, require
 from scripts.benchmark.measure import latencies_during, medians, memory, peak_memory
 from scripts.benchmark.queries import query_figures
 from scripts.benchmark.report import Figure, Row
-from scripts.benchmark.rig import RULES, TRANSPORTS, Contender, Rig, original
+from scripts.benchmark.rig import TRANSPORTS, Contender, Rig, original
 from scripts.benchmark.server import CATALOGUE_TOOLS
-from scripts.benchmark.shapes import BOMB, FIRST, GB, KB, LAST, MB, REAL
+from scripts.benchmark.shapes import BOMB, FIRST, GB, KB, LAST, MB, REAL, SPECIAL
 
-LARGE = 41 * MB
 # Beyond this FastMCP needs gigabytes and minutes.
 PEER_LIMIT = 100 * MB
 ARRIVAL_RATE = 20 * MB
-COLUMNS = {name: name for name in RULES} | {"fastmcp": "FastMCP", "bare": "bare", "direct": "server alone"}
-# What a cut may come to in bytes, where that is not the default cap.
-CAPS = {"claude-code": {"cap": range(15 * KB, 16 * KB + 1)}, "tokens": {"cap": range(8000, 64 * KB)}}
-
-
-@dataclass(frozen=True)
-class Case:
-    transport: str
-    shape: str
-    size: int
-
-
-type Cases = Iterator[tuple[Case, Callable[[Case], Row]]]
-
-
-def ms(seconds: float, at_most: float | None = None) -> Figure:
-    return Figure(seconds * 1000, "ms", at_most)
-
-
-def megabytes(count: int, at_most: float | None = None) -> Figure:
-    return Figure(count / MB, "MB", at_most)
-
-
-def compared(times: dict[str, float], **targets: float | None) -> dict[str, Figure]:
-    figures = {column: ms(times[name]) for name, column in COLUMNS.items() if name in times}
-    for name, target in targets.items():
-        if name in times:
-            figures[f"÷ {COLUMNS[name]}"] = Figure(times["mcpcap"] / times[name], "×", target)
-    return figures
-
-
-class Fetch:
-    """One case through one contender. Calling it makes a call, and checks the reply once the clock has stopped."""
-
-    def __init__(self, rig: Rig, contender: Contender, case: Case, **arguments: object) -> None:
-        self._contender, self._case = contender, case
-        self._shape = BOMB if case.shape == "bomb" else rig.shapes[case.shape]
-        self._arguments = {"shape": case.shape, "size": case.size, **arguments}
-        prepared = contender.client.call("prepare", **self._arguments)
-        self.size = int(prepared.text)
-        self.handle: str | None = None
-
-    def __call__(self, client: Client | None = None) -> Reply:
-        reply = (client or self._contender.client).call("fetch", **self._arguments)
-        if self._contender.name in RULES:
-            self.handle = check_result(reply, self._shape, self.size, **CAPS.get(self._contender.name, {}))
-        elif self._contender.name == "fastmcp":
-            require(FIRST in str(reply.result) or "truncated" in reply.text, "FastMCP gave something else")
-        else:
-            require(reply.size >= self.size or self._case.transport == "gzip", "an uncut reply is short")
-        return reply
-
-    def seconds(self) -> float:
-        return self().seconds
-
-    def row(self, figures: dict[str, Figure]) -> Row:
-        # A user's file comes in whole copies, so it may be far from the size that was asked for.
-        size = self._case.size if math.isclose(self.size, self._case.size, rel_tol=0.25) else self.size
-        return Row({"Transport": self._case.transport, "Shape": self._case.shape, "Size": human(size)}, figures)
 
 
 @dataclass
@@ -102,18 +41,18 @@ class Bench:
 
     def small(self) -> Cases:
         """Time for a 1 KB call"""
-        for case in self._cases(TRANSPORTS, ["log"], [KB]):
+        for case in self.cases(TRANSPORTS, ["log"], [KB]):
             yield case, self._small
 
     def calls(self) -> Cases:
         """Time for a call"""
-        real = self._cases(["json", "stdio"], ["real-log", *REAL], [200 * KB, MB, LARGE])
+        real = self.cases(["json", "stdio"], ["real-log", *REAL], [200 * KB, MB, LARGE])
         for case in real + self._grid(["real-log", "irregular-text"], [MB, LARGE]):
             yield case, self._call
 
     def delay(self) -> Cases:
         """Delay after the last byte, at 20 MB/s"""
-        for case in self._cases(["json"], ["real-log", "log", "irregular-text", "rows"], [LARGE]):
+        for case in self.cases(["json"], ["real-log", "log", "irregular-text", "rows"], [LARGE]):
             yield case, self._delay
 
     def memory(self) -> Cases:
@@ -123,28 +62,28 @@ class Bench:
 
     def scale(self) -> Cases:
         """Ten times the rows"""
-        for case in self._cases(["json"], ["rows", "rows-text"], [400 * MB]):
+        for case in self.cases(["json"], ["rows", "rows-text"], [400 * MB]):
             yield case, self._scale
 
     def busy(self) -> Cases:
         """Small calls while a large result streams"""
-        cases = self._cases(["json"], ["real-log", "irregular-text"], [GB])
+        cases = self.cases(["json"], ["real-log", "irregular-text"], [GB])
         if not self.shapes and not self.transports:
             # Just within the store's default quota.
-            cases += self._cases(["gzip"], ["bomb"], [2000 * MB])
+            cases += self.cases(["gzip"], ["bomb"], [2000 * MB])
         for case in cases:
             if case.transport != "stdio":
                 yield case, self._busy
 
     def reader(self) -> Cases:
         """The reader"""
-        for case in self._cases(["json"], ["log"], [LARGE, GB]) + self._cases(["json"], ["real-log", "rows"], [LARGE]):
+        for case in self.cases(["json"], ["log"], [LARGE, GB]) + self.cases(["json"], ["real-log", "rows"], [LARGE]):
             if case.size >= MB and case.shape != "image":
                 yield case, self._reader
 
     def queries(self) -> Cases:
         """Queries"""
-        cases = self._cases(["json"], ["rows", "rows-text"], [MB, LARGE]) + self._cases(["json"], ["rows"], [400 * MB])
+        cases = self.cases(["json"], ["rows", "rows-text"], [MB, LARGE]) + self.cases(["json"], ["rows"], [400 * MB])
         for case in cases:
             yield case, self._queries
 
@@ -157,17 +96,17 @@ class Bench:
         for contender in self._running.values():
             Store(contender.store, StoreLimits).purge()
 
-    def _cases(self, transports: Sequence[str], shapes: Sequence[str], sizes: Sequence[int]) -> list[Case]:
+    def cases(self, transports: Sequence[str], shapes: Sequence[str], sizes: Sequence[int]) -> list[Case]:
         known = [shape for shape in self.shapes or shapes if shape in self.rig.shapes or shape == "bomb"]
         choices = product(self.transports or transports, self.sizes or sizes, known)
         return [Case(transport, shape, size) for transport, size, shape in choices]
 
     def _grid(self, few: Sequence[str], sizes: Sequence[int]) -> list[Case]:
-        """Every shape as JSON, and a few on each other transport."""
-        cases = self._cases(TRANSPORTS, list(self.rig.shapes), sizes)
+        """Every shape that has no section of its own as JSON, and a few on each other transport."""
+        cases = self.cases(TRANSPORTS, [name for name in self.rig.shapes if name not in SPECIAL], sizes)
         return [case for case in cases if self.shapes or case.transport == "json" or case.shape in few]
 
-    def _contender(self, name: str, transport: str) -> Contender:
+    def contender(self, name: str, transport: str) -> Contender:
         if (name, transport) not in self._running:
             self._running[name, transport] = self.rig.start(name, transport, self.rig)
         return self._running[name, transport]
@@ -176,28 +115,28 @@ class Bench:
         """mcpcap, and those of the wanted contenders that are selected and can run a case."""
         unfit = {"bare": case.transport == "stdio", "fastmcp": case.size > PEER_LIMIT}
         names = ["mcpcap", *(name for name in wanted if name in self.contenders and not unfit.get(name))]
-        return [self._contender(name, case.transport) for name in names]
+        return [self.contender(name, case.transport) for name in names]
 
     def _warm(self, contender: Contender, transport: str) -> None:
         """The first calls pay for connections and lazy imports."""
         for size in (KB, MB):
             Fetch(self.rig, contender, Case(transport, "log", size))()
 
-    def _fetch(self, contender: Contender, case: Case, **arguments: object) -> Fetch:
+    def fetch(self, contender: Contender, case: Case, **arguments: object) -> Fetch:
         self._warm(contender, case.transport)
         return Fetch(self.rig, contender, case, **arguments)
 
-    def _race(self, case: Case, *others: str) -> tuple[Fetch, dict[str, float]]:
-        fetches = {contender.name: self._fetch(contender, case) for contender in self._field(case, *others)}
+    def race(self, case: Case, *others: str) -> tuple[Fetch, dict[str, float]]:
+        fetches = {contender.name: self.fetch(contender, case) for contender in self._field(case, *others)}
         return fetches["mcpcap"], medians({name: fetch.seconds for name, fetch in fetches.items()}, self.seconds)
 
     def _small(self, case: Case) -> Row:
-        fetch, times = self._race(case, "fastmcp", "bare", "direct")
+        fetch, times = self.race(case, "fastmcp", "bare", "direct")
         return fetch.row(compared(times, fastmcp=1 / 8, bare=1.25))
 
     def _call(self, case: Case) -> Row:
         is_real = case.shape in ("real-log", *REAL) and case.transport in ("json", "stdio")
-        fetch, times = self._race(case, "fastmcp", *CAPS if is_real else ())
+        fetch, times = self.race(case, "fastmcp", *CAPS if is_real else ())
         target = (
             1.5 if self.rig.shapes.get(case.shape, BOMB).is_rows_in_text else None if case.transport == "stdio" else 1
         )
@@ -208,7 +147,7 @@ class Bench:
             return fetch().ended - float(contender.client.call("due").text)
 
         field = self._field(case, "fastmcp")
-        fetches = [self._fetch(contender, case, rate=ARRIVAL_RATE) for contender in field]
+        fetches = [self.fetch(contender, case, rate=ARRIVAL_RATE) for contender in field]
         trials = {c.name: partial(delay, c, fetch) for c, fetch in zip(field, fetches, strict=True)}
         return fetches[0].row(compared(medians(trials, self.seconds), fastmcp=1 / 10))
 
@@ -225,7 +164,7 @@ class Bench:
     def _scale(self, case: Case) -> Row:
         with ExitStack() as stack:
             contender = self.rig.start("mcpcap", case.transport, stack)
-            tenth = self._fetch(contender, Case(case.transport, case.shape, case.size // 10))
+            tenth = self.fetch(contender, Case(case.transport, case.shape, case.size // 10))
             tenth_peak, _ = peak_memory(contender.process, tenth)
             whole = Fetch(self.rig, contender, case)
             times = medians({"a tenth": tenth.seconds, "whole": whole.seconds}, self.seconds)
@@ -236,7 +175,7 @@ class Bench:
     def _busy(self, case: Case) -> Row:
         with ExitStack() as stack:
             contender = self.rig.start("mcpcap", case.transport, stack)
-            small = self._fetch(contender, Case(case.transport, "log", KB))
+            small = self.fetch(contender, Case(case.transport, "log", KB))
             idle = memory(contender.process)
             large = Fetch(self.rig, contender, case)
             waits = latencies_during(large, [contender.connect() for _ in range(16)], small)
@@ -300,6 +239,7 @@ SECTIONS = {
     for section in (
         *(Bench.small, Bench.calls, Bench.delay, Bench.listing),
         *(Bench.reader, Bench.queries, Bench.scale, Bench.busy, Bench.memory),
+        *(features.notations, features.maps, features.dense, features.crowd, features.joins, features.library),
         *(bystanders.stalled, bystanders.websocket),
         startup.startup,
     )

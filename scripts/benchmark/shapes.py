@@ -11,6 +11,7 @@ import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache, partial
 from pathlib import Path
 
@@ -24,6 +25,9 @@ LONGEST_BLOCK = 41 * MB
 # Enough random items that a megabyte of them has no period.
 POOL = 10_000
 WORDS = "alpha build cache deploy event fetch graph host index job kernel layer merge node order parse queue".split()  # noqa: SIM905
+
+# Only a map can show these, since they lie in the middle.
+RARE_LINE, MIDDLE_TITLE = "rotating signing keys", "the middle ticket"
 
 # The members of a result, with @ for the data.
 TEXT = '"content":[{"type":"text","text":"@"}]'
@@ -48,6 +52,8 @@ class Shape:
     fill: float = 0.8
     # Whether it is rows in text, which mcpcap reads for their digest while a peer only slices them.
     is_rows_in_text: bool = False
+    # False for several JSON values back to back.
+    is_one_value: bool = True
 
     @property
     def in_string(self) -> bool:
@@ -55,7 +61,7 @@ class Shape:
 
     @property
     def is_json_text(self) -> bool:
-        return self.in_string and self.opening.startswith("{")
+        return self.in_string and self.is_one_value and self.opening.startswith("{")
 
     def pieces(self, size: int) -> list[bytes]:
         """The members of a result that takes about `size` bytes on the wire."""
@@ -179,6 +185,89 @@ REAL = {
 }
 if real.SNAPSHOT.exists():
     REAL["snapshot"] = Shape(real.snapshot, f"### Page {FIRST}\n```yaml\n", f"```\n{LAST}\n")
+
+
+def person(number: int, note: str = "none") -> dict[str, object]:
+    """A row for every notation. It has one @, by which rows are counted, and its note is its last field."""
+    city, score = WORDS[number % 17], number % 1000 + 0.5
+    return {"id": number, "email": f"user{number}@example.com", "city": city, "score": score, "note": note}
+
+
+def notation(
+    write: Callable[[dict[str, object]], str], before: str = "", between: str = "", after: str = "", **options: object
+) -> Shape:
+    """The first row has the id 0 and the last -1, and their notes are the first and the last words."""
+    return Shape(
+        lambda: (write(person(number)) + between for number in itertools.count(1)),
+        opening=before + write(person(0, FIRST)) + between,
+        closing=write(person(-1, LAST)) + after,
+        is_rows_in_text=True,
+        **options,
+    )
+
+
+def aligned(cells: Iterable[object]) -> str:
+    return "{:<10}{:<28}{:<10}{:<9}{}\n".format(*cells)
+
+
+def yaml_item(row: dict[str, object]) -> str:
+    return "- " + "  ".join(f"{name}: {value}\n" for name, value in row.items())
+
+
+def xml_element(row: dict[str, object]) -> str:
+    children = "".join(f"<{name}>{value}</{name}>" for name, value in row.items() if name != "id")
+    return f'  <person id="{row["id"]}">{children}</person>\n'
+
+
+def varied_log_lines() -> Iterator[str]:
+    """Lines of about 300 shapes, some far more often than others, and one of its own in every 5,000."""
+    rng = random.Random(4)
+    events = [f"{verb} {noun}" for verb in WORDS for noun in WORDS]
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(events) + 1)))
+    for n in itertools.count():
+        event = RARE_LINE if n % 5000 == 4999 else rng.choices(events, cum_weights=weights)[0]
+        clock = f"12:{n // 60 % 60:02}:{n % 60:02}"
+        yield f"{clock} INFO worker-{n % 8} {event} id={rng.getrandbits(32):08x} in {n % 977} ms\n"
+
+
+def named_items() -> Iterator[str]:
+    """Tickets of about 2 KB, so that a megabyte of them is few enough to have an index."""
+    rng = random.Random(5)
+    for n in itertools.count():
+        title = MIDDLE_TITLE if n == 250 else f"{' '.join(rng.sample(WORDS, 3))} {n}"
+        fields = {"title": title, "status": {"name": WORDS[n % 3]}, "body": " ".join(rng.choices(WORDS, k=340))}
+        yield compact({"id": 10_000 + n, "fields": fields}) + ","
+
+
+def ragged_arrays() -> Iterator[str]:
+    """Most are tiny, and one in 500 is wide."""
+    for n in itertools.count():
+        yield compact([n % 10] * (64 if n % 500 == 0 else n % 3)) + ","
+
+
+NOTATIONS = {
+    "python-rows": notation(lambda row: repr(row | {"score": Decimal(str(row["score"]))}), "[", ", ", "]"),
+    "aligned": notation(lambda row: aligned(row.values()), before=aligned(map(str.upper, person(0)))),
+    "cells": notation(
+        lambda row: compact(list(row.values())), f'{{"columns":{compact(list(person(0)))},"rows":[', ",", "]}"
+    ),
+    "row-blocks": notation(lambda row: text_block(json.dumps(row, indent=2)), between=",", members='"content":[@]'),
+    "json-stream": notation(lambda row: json.dumps(row, indent=2) + "\n", is_one_value=False),
+    "yaml": notation(yaml_item),
+    "xml": notation(xml_element, before='<?xml version="1.0"?>\n<people>\n', after="</people>\n"),
+}
+MAPS = {"varied-log": Shape(varied_log_lines), "named-items": table(named_items, TEXT)}
+# Very many values for their bytes.
+DENSE = {
+    "ragged": Shape(ragged_arrays, f'{{"rows":[["{FIRST}"],', f'["{LAST}"]]}}'),
+    "wide-then-numbers": Shape(
+        lambda: (f"{n % 10}," for n in itertools.count()),
+        '{"rows":[' + compact({f"k{n}": n for n in range(63)} | {"id": FIRST}) + ",",
+        f'"{LAST}"]}}',
+    ),
+}
+# These have sections of their own, and so are in none of the summary's means.
+SPECIAL = NOTATIONS | MAPS | DENSE
 # Not a fair shape to compare on: gzip shrinks it a thousandfold.
 BOMB = Shape(lambda: ["x" * KB])
 
@@ -200,4 +289,5 @@ def file_shapes(path: Path) -> dict[str, Shape]:
 def catalogue(logs: Path | None = None, files: Sequence[Path] = ()) -> dict[str, Shape]:
     # Without its colour codes and progress bars, a small log may be far below the cap.
     real_log = {"real-log": Shape(partial(real_log_lines, logs), fill=0.3)} if logs else {}
-    return real_log | REAL | BUILT_IN | {name: shape for path in files for name, shape in file_shapes(path).items()}
+    from_files = {name: shape for path in files for name, shape in file_shapes(path).items()}
+    return real_log | REAL | BUILT_IN | SPECIAL | from_files
