@@ -44,7 +44,7 @@ async def demonstrate(url, proxy):
         show([*lines[:2], f"({at - 2} more lines)", lines[at], f"({len(lines) - at - 3} more lines)", *lines[-2:]])
 
         reader, arguments = re.search(r"(mcpcap_read_\w+) (\{.*?\})", lines[at]).groups()
-        arguments = json.loads(arguments) | {"pattern": "artifact"}
+        arguments = {"handle": json.loads(arguments)["handle"], "pattern": "artifact"}
         await call_tool(client, "take_calls")
         print(f"  The model searches what was cut: {reader} {json.dumps(arguments)}")
         found = await call_tool(client, reader, **arguments)

@@ -20,6 +20,7 @@ from mcpcap.protocol.stream import Stream
 from mcpcap.reader.reader import definition
 from mcpcap.rules.address import DEFAULT_PORTS, STDIO, parse_server
 from mcpcap.runtime.runtime import TICK_SECONDS, Runtime, rules_path, store_path
+from mcpcap.wire.hold import Replaced
 
 # A result is fed in pieces, as from a socket, so that the scan makes no further copy of all of it.
 _PIECE_BYTES = 256 * 1024
@@ -89,10 +90,8 @@ class Capper:
         with self._lock, closing(Reply(Stream(self._conversation, request.calls))) as reply:
             for start in range(0, len(message), _PIECE_BYTES):
                 reply.feed(message[start : start + _PIECE_BYTES])
-            replacement = reply.finish()
-        if replacement is None:
-            return result
-        return _result_in(replacement[0])
+            outcome = reply.finish()
+        return _result_in(outcome.messages[0]) if isinstance(outcome, Replaced) else result
 
     def _admit_call(self, params: dict[str, Any]) -> Request:
         request = Request([{"id": _ID, "method": "tools/call", "params": params}], is_batch=False)

@@ -82,8 +82,8 @@ def test_a_query_without_the_path_to_untrusted_rows_skips_nothing(core):
 @pytest.mark.parametrize(
     "written",
     [
-        "<img src='data:image/png;base64," + base64.b64encode(bytes(range(256)) * 99).decode() + "'>" + str(ROWS),
-        "\n".join(json.dumps(ROWS[start : start + 500]) for start in range(0, 3000, 500)),
+        "<img src='data:image/png;base64," + base64.b64encode(bytes(range(256)) * 99).decode() + "'>" + str(ROWS)[1:],
+        "\n".join(" ".join(f"word{n}" for n in range(start, start + 1500)) for start in range(0, 9000, 1500)),
     ],
     ids=["after base64", "long lines"],
 )
@@ -162,6 +162,12 @@ def test_it_says_that_json_was_compacted_only_if_it_was(core, written, said):
         ({"content": [text(compact(ROWS) + "\nMore results: pass page_token=7")]}, True),
         ({"content": [text(compact(ROWS)), text("Next cursor: abc")]}, True),
         ({"content": [text(compact(ROWS))], "nextCursor": "abc"}, True),
+        ({"structuredContent": {"rows": ROWS, "has_more": False, "next_cursor": None}}, False),
+        ({"structuredContent": {"rows": ROWS, "response_metadata": {"next_cursor": ""}}}, False),
+        ({"structuredContent": {"rows": ROWS, "pageInfo": {"endCursor": "x", "hasNextPage": False}}}, False),
+        ({"structuredContent": {"rows": ROWS, "page": 1, "offset": 0, "total_tokens": 9}}, False),
+        ({"content": [text(compact(ROWS) + "\nThere are no more results after page 3")]}, False),
+        ({"content": [text(CODE + "cursor = connection.cursor()\nrow = next(cursor)\n")]}, False),
     ],
 )
 def test_the_cursor_is_mentioned_where_one_may_be(core, result, warned):

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from mcpcap.rows import digest
+from mcpcap.reading.rows import tally
 from tests.support.core import FULL_MARKER, compact, reply, shown, text
 from tests.support.tables import FORMATS, FRAMES, some_rows
 
@@ -59,7 +59,7 @@ def test_every_figure_agrees_with_a_plain_computation(core, monkeypatch, name):
     checked = 0
     for seed in range(9):
         random = Random(seed)
-        monkeypatch.setattr(digest, "COVERED_BYTES", random.choice([70_000, 4 * 1024**2]))
+        monkeypatch.setattr(tally, "COVERED_BYTES", random.choice([70_000, 4 * 1024**2]))
         rows, cap = some_rows(random, random.choice([1500, 4000]), name), random.choice([4000, CAP, 40_000])
         result = PLACES[random.choice(list(PLACES))](random.choice(FRAMES) % FORMATS[name](rows))
         request = core.send(_meta={"mcpcap/max_tool_result_bytes": cap})

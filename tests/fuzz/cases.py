@@ -16,7 +16,7 @@ from mcpcap.jsonscan.skeleton import Place, advance
 from mcpcap.jsonscan.source import Feed
 from mcpcap.protocol.server import Conversation
 from mcpcap.wire.events import Events
-from mcpcap.wire.hold import Fate
+from mcpcap.wire.hold import PASSED, Fate, Replaced
 from tests.support.core import CAP, FULL_MARKER, HANDLE, compact, pieces, pump, reply, shown, text
 from tests.support.tables import FORMATS, FRAMES, some_rows
 
@@ -43,6 +43,8 @@ AWKWARD = [
 ]
 WORDS = ["alpha ", "beta", "error: ", "0", "u00e9", "\\u", *AWKWARD]
 MARK = re.compile(r"\[\.\.\. [\d.]+ [KM]?B truncated")
+# An index, or the odd nodes of a tree.
+MAP_MARK = re.compile(r"\[\.\.\. [^:]+ truncated by mcpcap: (?:by |[\d,]+ of [\d,]+ nodes)")
 LIST_MARK = re.compile(
     r"\[\.\.\. (?:items \d+-\d+ truncated|[\d.]+ [KM]?B truncated by mcpcap: [\d,]+ of [\d,]+ items).*\]$"
 )
@@ -143,6 +145,7 @@ def strings(seed, core):
 
 def placed(cut, count):
     """The items of a cut array, each with its index in the original, by what the marks say."""
+    cut = [item for item in cut if not (isinstance(item, str) and MAP_MARK.match(item))]
     marks = [at for at, item in enumerate(cut) if isinstance(item, str) and LIST_MARK.match(item)]
     if not marks:
         assert len(cut) == count
@@ -353,7 +356,7 @@ class Shouter:
         self.data += data
 
     def finish(self, torn=False):
-        return [self.data.upper()] if self.fate is Fate.REPLACE else None
+        return Replaced([self.data.upper()]) if self.fate is Fate.REPLACE else PASSED
 
     def close(self):
         pass

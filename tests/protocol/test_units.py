@@ -17,7 +17,7 @@ def texts(result):
 
 @pytest.mark.parametrize("rules", ["lines: 100", "chars: 50k", "tokens: 50k"])
 def test_a_result_that_is_plainly_within_every_limit_is_not_parsed(make_core, monkeypatch, rules):
-    monkeypatch.setattr(reply_module, "Abridger", None)
+    monkeypatch.setattr(reply_module, "Cutter", None)
     body = reply({"content": [text(("word " * 100 + "\n") * 80)]})
     assert make_core(f"defaults: {{max_tool_result_{rules}}}").post(body, Random(0)) == body
 

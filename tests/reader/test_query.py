@@ -1,5 +1,6 @@
 import json
 import re
+import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
@@ -7,6 +8,13 @@ from random import Random
 import pytest
 
 from mcpcap.common.limits import Limits
+from mcpcap.reader.arguments import Refusal, parse
+from mcpcap.reader.budget import ReplyBudget
+from mcpcap.reader.original.pointer import Selection
+from mcpcap.reader.original.views import FileView
+from mcpcap.reader.query.query import Query
+from mcpcap.reader.workers.job import ReaderJob, WorkBounds
+from mcpcap.reader.workers.watchdog import watchdog
 from mcpcap.rules.settings import StoreLimits
 from tests.support.tables import FORMATS, FRAMES, some_rows
 
@@ -77,16 +85,11 @@ def test_what_the_table_holds(shelf, value, path, expected):
 
 def test_cells_that_only_look_like_numbers_stay_exact(shelf):
     handle = shelf.keep(f"\ufeffcode,big\r\n007,{2**70}\r\n12,{2**63 - 1}\r\n1.50,\r\n")
-    assert shelf.query(handle, "SELECT code, big FROM rows") == [["007", str(2**70)], [12, 2**63 - 1], [1.5, None]]
-
-
-@pytest.mark.parametrize(
-    "text", ['id,total\n1,950.5\n2,"1,040.5"\n3,7\n', '[{"id": 1, "total": "1040.50"}, {"id": 2, "total": "9.00"}]']
-)
-def test_a_query_on_numbers_that_are_text_is_warned(shelf, text):
-    handle = shelf.keep(text)
-    assert "total holds text, such as " in shelf.note(handle, sql="SELECT max(total) FROM rows")
-    assert shelf.note(handle, sql="SELECT max(id) FROM rows") == ""
+    assert shelf.query(handle, "SELECT code, big FROM rows") == [
+        ["007", str(2**70)],
+        ["12", str(2**63 - 1)],
+        ["1.50", None],
+    ]
 
 
 def test_any_field_name_works(shelf):
@@ -114,20 +117,89 @@ def test_json_lines_with_very_long_rows(shelf):
 
 
 @pytest.mark.parametrize(
-    ("text", "count"),
+    "text",
     [
-        ("id,name\n" + "1,a\n" * 20_000 + "2,b,c\n1,a\n", 20_000),
-        ('{"a": 1}\n' * 20_000 + '{"a": oops}\n{"a": 1}\n', 20_000),
-        ("[" + '{"a": 1}, ' * 20_000 + '{"a": "brea', 20_000),
-        ("[" + '{"a": 1}, ' * 20_000 + "oops, 1]", 20_000),
-        ('{"n": 1, "items": [' + '{"a": 1}, ' * 20_000 + "... [cut by the server]", 20_000),
+        "[" + '{"a": 1}, ' * 20_000 + '{"a": "brea',
+        '{"n": 1, "items": [' + '{"a": 1}, ' * 20_000 + "... [cut by the server]",
+        '{"a": 1}\n' * 20_000 + '{"a": "brea',
+        "id,name,city\n" + "1,a,b\n" * 20_000 + "2,b",
+        "[" + "{'a': 1}, " * 20_000 + "{'a': 'brea",
+        "<list>" + '<item a="1"/>' * 20_000 + '<item a="brea',
     ],
-    ids=range(5),
+    ids=range(6),
 )
-def test_rows_that_stop_being_rows_say_so(shelf, text, count):
+def test_a_last_row_that_breaks_off_is_left_out_and_said_to_be(shelf, text):
     handle = shelf.keep(text)
-    assert shelf.query(handle, COUNT) == [[count]]
-    assert f"The rows end after {count:,}" in shelf.note(handle, sql=COUNT)
+    assert shelf.query(handle, COUNT) == [[20_000]]
+    assert "The rows break off after 20,000" in shelf.note(handle, sql=COUNT)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,name\n" + "1,a\n" * 20_000 + "2,b,c\n1,a\n", "what follows row 20,000"),
+        ("id,name,city\n" + "1,a,b\n" * 20_000 + "2,b\n1,a,b\n", "row 20,001 has fewer cells"),
+        ('{"a": 1}\n' * 20_000 + '{"a": oops}\n{"a": 1}\n', "not well formed"),
+        ("[" + '{"a": 1}, ' * 20_000 + "oops, 1]", "not well formed"),
+        (json.dumps(ORDERS) + json.dumps([{"sku": n} for n in range(900)]), "different fields"),
+        (" a | b \n---+---\n" + " 1 | 2\n" * 20_000 + "(19999 rows)\n", "its footer counts 19,999"),
+        ("id\tlabel\n" + "1\ta\n" * 20_000 + '2\t"a\n3\tb\n4\tc"\n', "its quotes may be text"),
+        ("item,kg\n" + "a,2\n" * 20_000 + "Total,7\n", "doesn't hold the sums"),
+    ],
+    ids=range(8),
+)
+def test_rows_that_can_be_read_in_two_ways_are_refused(shelf, text, cause):
+    error = shelf.error(shelf.keep(text), sql=COUNT)
+    assert cause in error and "The table lines" in error
+
+
+@pytest.mark.parametrize("name", ["csv", "markdown", "lines", "array"])
+def test_a_right_answer_comes_with_no_note(shelf, name):
+    assert shelf.note(shelf.keep(FORMATS[name](ORDERS) + "\n(1500 rows)\n"), sql=COUNT) == ""
+
+
+def test_lines_have_no_colour_codes_and_fields_can_be_taken_from_them(shelf):
+    handle = shelf.keep("".join(f"\x1b[32mGET\x1b[0m /p{n} took {n}ms\n" for n in range(200)))
+    sql = r"SELECT regexp_extract(text, '/\w+'), regexp_extract(text, 'PUT') FROM lines WHERE text LIKE 'GET /p7 %'"
+    assert shelf.query(handle, sql) == [["/p7", None]]
+    assert shelf.query(handle, r"SELECT sum(regexp_extract(text, '(\d+)ms', 1)) FROM lines") == [[19_900]]
+    assert "no group 2" in shelf.error(handle, sql="SELECT regexp_extract(text, '(GET)', 2) FROM lines")
+
+
+def test_another_original_is_a_table_of_its_rows_or_else_its_lines(shelf, orders):
+    notes = shelf.keep("order,note\n" + "".join(f"{n},late by {n} days\n" for n in (3, 5, 9000)))
+    log = shelf.keep("it began\nit ended\n")
+    sql = f'SELECT a.id, a.total, b.note FROM rows a JOIN "{notes}" b ON b."order" = a.id ORDER BY 1'
+    assert shelf.query(orders, sql) == [[3, 3.5, "late by 3 days"], [5, 5.5, "late by 5 days"]]
+    assert shelf.query(orders, f'SELECT * FROM "{log}"') == [[1, "it began"], [2, "it ended"]]
+    assert "unknown or has expired" in shelf.error(orders, sql=f'SELECT * FROM "mcpcap:{"a" * 20}"')
+    assert "double quotes" in shelf.error(orders, sql=f"SELECT * FROM {log}")
+
+
+def test_a_nested_field_is_a_column_by_its_name_and_no_part_of_select_all(shelf):
+    rows = [{"id": n, "meta": {"labels": {"app.io/name": f"web{n}"}, "at": [0, str(n)]}} for n in range(40)]
+    handle = shelf.keep(json.dumps(rows))
+    sql = 'SELECT r."meta.labels.app.io/name" FROM rows r WHERE "meta.at[1]" > 38'
+    assert shelf.query(handle, sql) == [["web39"]]
+    assert shelf.query(handle, 'SELECT * FROM rows WHERE "meta.at[1]" = 7') == [
+        [7, 7, json.dumps(rows[7]["meta"], separators=(",", ":"))]
+    ]
+    assert "no such column" in shelf.error(handle, sql='SELECT "meta.missing" FROM rows')
+
+
+def test_a_table_tells_its_columns_and_their_types(shelf, orders):
+    described = shelf.query(orders, "SELECT name, type FROM pragma_table_info('rows')")
+    assert described == [["_key", "INTEGER"], ["id", "INTEGER"], ["status", "TEXT"], ["total", "REAL"]]
+
+
+def test_an_old_sqlite_is_told_what_to_write_for_an_arrow(monkeypatch, shelf, orders):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 37, 2))
+    job = ReaderJob(
+        shelf.store.find(orders), *parse({"handle": orders})[:1], ReplyBudget(Limits(9999)), WorkBounds(), 10**9
+    )
+    monkeypatch.setattr(watchdog, "start", lambda seconds: None)
+    with pytest.raises(Refusal, match="json_extract"):
+        Query(job, lambda file, path, by_line: Selection(FileView(file))).answer("SELECT a ->> ->> 'b'")
 
 
 def test_the_lines_of_any_text(shelf):
@@ -173,14 +245,6 @@ def test_a_row_with_more_columns_than_fit_shows_the_first(shelf):
     [row] = shelf.query(handle, "SELECT * FROM rows", 4096)
     assert len(row) > 200 and row == [0, *range(len(row) - 1)]
     assert f"1 of 2 rows, and {len(row)} of 2,000 columns" in shelf.note(handle, 4096, sql="SELECT * FROM rows")
-
-
-@pytest.mark.parametrize(
-    ("condition", "warns"),
-    [("id = '410'", True), ("total>'5.5'", True), ("id in ('1')", True), ("id = 410", False), ("id = '007'", False)],
-)
-def test_a_comparison_with_a_quoted_number_gets_a_warning(shelf, orders, condition, warns):
-    assert ("A number in quotes is text" in shelf.note(orders, sql=f"{COUNT} WHERE {condition}")) == warns
 
 
 def test_values_that_json_lacks(shelf, orders):

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from mcpcap.common.printable import escaped
@@ -22,8 +23,10 @@ SHORTEST_CUT = len(b'"[... 1023.9 KB truncated by mcpcap ...]"')
 _CLOSING = "Partial copy made by mcpcap: do not write it back. ...]"
 # A path is the server's text. A longer one would crowd out the data.
 _LONGEST_PATH = 160
-_LONGEST_QUOTED = 40
-_WORD = re.compile(r"(?!(?:true|false|null)\Z)[^\W\d]\w*(?:[-./@]\w+)*")
+_LONGEST_VALUE = 40
+_LONGEST_NAME = 120
+_WORD = re.compile(r"(?!(?:true|false|null)\Z)[^\W\d]\w*(?:[-./@]\w+|\[\d\])*")
+_PLAIN_PATH = re.compile(r"[-\w/.@]+")
 _SUGGESTED_LINES = 200
 
 
@@ -43,14 +46,19 @@ _REST_OF_MARKER = re.compile(rf"(?:\S\s*+){{0,4000}}?{_folded('made by mcpcap')}
 type Way = Literal["line", "offset", "pattern", "sql", "range", "whole", "bytes"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Gap:
     """One place where something was left out."""
 
     amount: int
     returned: str
+    remark: str = ""
+    """Goes on from `returned`."""
+    digest: str = ""
     way: Way = "whole"
     """The call of the reader that suits it."""
+    search: str = ""
+    """For the way `pattern`: one that is known to match."""
     path: str = ""
     missing: range = range(0)
     """Rows, items or bytes, from 0: those that `way` counts in."""
@@ -58,13 +66,12 @@ class Gap:
     """From 1, if it is in a text of many."""
     total: int = 0
     """Of the list, if it is in one."""
-    remark: str = ""
-    """Goes on from `returned`."""
-    digest: str = ""
-    may_continue: bool = False
-    """Something that is shown speaks of a cursor."""
+    asides: bytes = b""
+    """What is shown beside it that may speak of a further page."""
+    is_main: bool = False
+    """It is in the main list or text of its part, which is what the marker describes."""
     has_others: bool = False
-    """There are smaller gaps beside it, which a marker's amount includes."""
+    """There are other gaps beside it, which a marker's amount includes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +96,8 @@ class Advice:
     """Whether the call ran a shell command, whose output head, tail and grep can narrow."""
     for_turn: bool = False
     """Whether the other results of the turn made this one's cap smaller."""
+    has_further_page: bool = False
+    """Whether the result itself says so, as with a cursor."""
 
 
 def is_marked(text: str) -> bool:
@@ -104,11 +113,20 @@ def is_marked(text: str) -> bool:
     return False
 
 
-def quoted(text: str) -> str:
-    """A server's name or value, short and in a form that can't pass for our words or end the marker."""
-    if len(text) <= _LONGEST_QUOTED and _WORD.fullmatch(text):
-        return text
-    return _string(text[:_LONGEST_QUOTED] + "…" * (len(text) > _LONGEST_QUOTED))
+def quoted_value(text: str) -> str:
+    """A server's text, short and in a form that can't pass for our words or end the marker."""
+    return _quoted(text, _LONGEST_VALUE)
+
+
+def quoted_name(text: str) -> str:
+    """Likewise for the name of a field or an item, which is of little use unless it is whole."""
+    return _quoted(text, _LONGEST_NAME)
+
+
+def _quoted(text: str, longest: int) -> str:
+    if len(text) > longest:
+        return _string(text[:longest] + "…")
+    return text if _WORD.fullmatch(text) else _string(text)
 
 
 def _string(text: str) -> str:
@@ -117,12 +135,18 @@ def _string(text: str) -> str:
 
 def mark(amount: int, detail: str = "") -> bytes:
     """The short form."""
-    return f"[... {human(amount)} truncated by mcpcap{detail and ': '}{detail} ...]".encode()
+    return _mark(human(amount), detail)
 
 
-def items_mark(missing: range) -> bytes:
-    """For the gap after a rare row."""
-    return f"[... items {missing[0]}-{missing[-1]} truncated by mcpcap ...]".encode()
+def items_mark(missing: range, detail: str = "") -> bytes:
+    """For the gap after a rare row, and for an index."""
+    return _mark(f"items {missing[0]}-{missing[-1]}", detail)
+
+
+def _mark(what: str, detail: str) -> bytes:
+    if detail:
+        return f"[... {what} truncated by mcpcap: {detail} ...]".encode()
+    return f"[... {what} truncated by mcpcap ...]".encode()
 
 
 def base64_note(amount: int) -> bytes:
@@ -133,30 +157,44 @@ def counted(shown: int, total: int, unit: str) -> str:
     return f"{shown:,} of {total:,} {unit}"
 
 
-def described(gap: Gap, place: str = "") -> str:
-    others = "; other values were cut too" * gap.has_others
-    return f"returned {gap.returned}{place}{gap.remark}{others}{gap.digest and '. '}{gap.digest}"
-
-
 def pointing_mark(gap: Gap, original: Reference | None, advice: Advice) -> bytes:
     """The short form for a part with an original of its own, in a copy that has the full marker elsewhere."""
-    where = "" if original is None else f"; handle {original.handle}" if advice.reader else f"; file {_file(original)}"
-    return mark(gap.amount, described(gap) + where)
+    detail = _described(gap, path="")
+    if original is not None:
+        detail += f"; handle {original.handle}" if advice.reader else f"; file {_file(original)}"
+    return mark(gap.amount, detail)
 
 
-def marker(gap: Gap, original: Reference | None, advice: Advice, share: int) -> bytes:
-    """The full form, for a part's largest gap. Where the part's share is tiny, only the essentials are said."""
-    path = gap.path if len(gap.path.encode()) <= _LONGEST_PATH and "..." not in gap.path else None
-    place = "" if not path else f" of {path if re.fullmatch(r'[-\w/.@]+', path) else _string(path)}"
-    opening = f"[... {human(gap.amount)} truncated ({described(gap, place)})."
-    narrow = advice.hint or _narrowing(gap, advice)
-    extras = [_lines(gap), "Other results of this turn left it less room." * advice.for_turn, _cursor(gap)]
-    for optional, terse in (([*extras, narrow], False), ([extras[-1], narrow], True), ([], True)):
-        retrieve = _retrieval(gap, path, original, advice, also=bool(optional and narrow), terse=terse)
-        text = " ".join(filter(None, (opening, *optional, retrieve, _CLOSING))).encode()
-        if len(text) <= share * 2 // 3:
+def marker(gap: Gap, original: Reference | None, advice: Advice, budget: int) -> bytes:
+    """The full form, for a part's main gap. Where the part's budget is tiny, only the essentials are said."""
+    is_path_usable = len(gap.path.encode()) <= _LONGEST_PATH and "..." not in gap.path
+    path = gap.path if is_path_usable else None
+    opening = f"[... {human(gap.amount)} truncated ({_described(gap, path or '')})."
+    turn = "Other results of this turn left it less room." if advice.for_turn else ""
+    cursor = _cursor(gap) if advice.has_further_page else ""
+    narrowing = advice.hint or _narrowing(gap, advice)
+    retrieval = partial(_retrieval, gap, path, original, advice)
+
+    fullest_first = (
+        [_lines(gap), turn, cursor, narrowing, retrieval(is_alternative=bool(narrowing), is_terse=False)],
+        [cursor, narrowing, retrieval(is_alternative=bool(narrowing), is_terse=True)],
+        [retrieval(is_alternative=False, is_terse=True)],
+    )
+    for sentences in fullest_first:
+        text = " ".join(filter(None, (opening, *sentences, _CLOSING))).encode()
+        if len(text) <= budget * 2 // 3:
             return text
-    return text if len(text) <= share else pointing_mark(gap, original, advice)
+    return text if len(text) <= budget else pointing_mark(gap, original, advice)
+
+
+def _described(gap: Gap, path: str) -> str:
+    words = f"returned {gap.returned}"
+    if path:
+        words += f" of {path if _PLAIN_PATH.fullmatch(path) else _string(path)}"
+    words += gap.remark
+    if gap.has_others:
+        words += "; other values were cut too"
+    return f"{words}. {gap.digest}" if gap.digest else words
 
 
 def _lines(gap: Gap) -> str:
@@ -167,9 +205,9 @@ def _lines(gap: Gap) -> str:
 
 
 def _cursor(gap: Gap) -> str:
-    if gap.may_continue and gap.total:
+    if gap.total:
         return f"A cursor continues after all {gap.total:,}, not after those shown."
-    return "A cursor or offset continues after the end, and skips the gap." * gap.may_continue
+    return "A cursor or offset continues after the end, and skips the gap."
 
 
 def _narrowing(gap: Gap, advice: Advice) -> str:
@@ -177,10 +215,14 @@ def _narrowing(gap: Gap, advice: Advice) -> str:
         return ""
     if advice.ran_command:
         return "Narrow the command with head/tail/grep, or write to a file and sample it."
-    return "Ask for less: a filter, a smaller page or fewer fields." * (gap.way in ("sql", "range"))
+    if gap.way in ("sql", "range"):
+        return "Ask for less: a filter, a smaller page or fewer fields."
+    return ""
 
 
-def _retrieval(gap: Gap, path: str | None, original: Reference | None, advice: Advice, also: bool, terse: bool) -> str:
+def _retrieval(
+    gap: Gap, path: str | None, original: Reference | None, advice: Advice, *, is_alternative: bool, is_terse: bool
+) -> str:
     if original is None:
         return ""
     if advice.reader is None:
@@ -189,12 +231,13 @@ def _retrieval(gap: Gap, path: str | None, original: Reference | None, advice: A
     call = f"{advice.reader} {json.dumps(arguments, ensure_ascii=False, separators=(',', ':'))}"
     if gap.way == "bytes":
         return f"It is kept, should you need its bytes: {call}"
-    action = f"{'or ' * also}{ {'pattern': 'search', 'sql': 'query'}.get(gap.way, 'read') }".capitalize()
-    if terse:
+    verb = {"pattern": "search", "sql": "query"}.get(gap.way, "read")
+    action = f"Or {verb}" if is_alternative else verb.capitalize()
+    if is_terse:
         return f"{action} the rest: {call}"
     # Some clients list a tool only once the model has searched for it.
     sentence = f"{action} the rest without running it again, with this tool (search for it if it isn't listed): {call}"
-    return sentence + f" It is also in the file {_file(original)}" * advice.names_file
+    return f"{sentence} It is also in the file {_file(original)}" if advice.names_file else sentence
 
 
 def _arguments(gap: Gap, path: str) -> dict[str, str | int]:
@@ -203,13 +246,14 @@ def _arguments(gap: Gap, path: str) -> dict[str, str | int]:
         case "range":
             arguments["path"] = f"{path}/{gap.missing[0]}-{gap.missing[-1]}"
         case "sql":
-            arguments["sql"] = "SELECT * FROM rows LIMIT 20" + f" OFFSET {gap.missing.start}" * bool(gap.missing)
+            skipped = f" OFFSET {gap.missing.start}" if gap.missing else ""
+            arguments["sql"] = f"SELECT * FROM rows LIMIT 20{skipped}"
         case "line":
             arguments |= {"line": gap.lines[0], "end_line": gap.lines[:_SUGGESTED_LINES][-1]}
         case "offset":
             arguments["offset"] = gap.missing.start
         case "pattern":
-            arguments["pattern"] = "error"
+            arguments["pattern"] = gap.search
     return arguments
 
 

@@ -1,25 +1,28 @@
-"""One content block, or one resource of a reply to `resources/read`."""
+"""One content block, or one resource of a reply to `resources/read`.
 
+A block is judged by its fields, in `Block.__init__`. A small one has them parsed. A large one is read into a template,
+whose long fields stream to parts of their own, and so is a small one that turns out to need a cut.
+"""
+
+import codecs
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property, partial
 from typing import Any
 
-from mcpcap.common.marker import Gap, quoted
-from mcpcap.cut.budget import share_out
+from mcpcap.common.marker import Gap, quoted_value
+from mcpcap.cut.budget import divide
+from mcpcap.cut.markers import MarkerWriter
 from mcpcap.cut.originals import Drafts, Original
-from mcpcap.cut.parts import JsonPart, Rendered, TextPart, Voice, as_string
-from mcpcap.cut.scan import Scan
-from mcpcap.cut.template import ANY_LONG, LONG_FIELD, MAX_FOR_HOST, Fields, KeyPath, Template
+from mcpcap.cut.parts import JsonPart, Rendered, TextPart
+from mcpcap.cut.sketch.scan import Scan
+from mcpcap.cut.template import ANY_LONG, LONG_FIELD, MAX_FOR_HOST, KeyPath, PartField, Template
 from mcpcap.jsonscan.compact import compact
 from mcpcap.jsonscan.pieces import quote, utf8, valid
 from mcpcap.jsonscan.source import Source, at_once
-
-type BlockField = TextPart | JsonPart | Original
-"""Text; a long field that we don't know; or a medium."""
 
 
 class BlockKind(Enum):
@@ -31,9 +34,9 @@ class BlockKind(Enum):
     """A link, or one that we don't know. The model may be shown all of it, so it is whole or a note."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class BlockContext:
-    """What the blocks of one list share."""
+    """What the blocks of one list have in common."""
 
     scan: Scan
     drafts: Drafts
@@ -44,196 +47,250 @@ class BlockContext:
 
     @property
     def resource(self) -> KeyPath:
+        """Where a block has the fields of a resource."""
         return () if self.are_resources else (b"resource",)
 
-    def classify(self, kind: Any, uri: Any, has_medium: bool) -> BlockKind:
-        if self.are_resources or kind == "resource":
-            return BlockKind.PAGE if isinstance(uri, str) and uri.startswith("ui://") else BlockKind.KNOWN
-        return BlockKind.KNOWN if kind in ("image", "audio") or (kind == "text" and not has_medium) else BlockKind.OTHER
-
     def note(self, text: bytes) -> Rendered:
+        """A block that holds our own words."""
         start = b'"uri":"mcpcap:note","mimeType":"text/plain"' if self.are_resources else b'"type":"text"'
-        return Rendered(b'{%s,"text":%s}' % (start, quote(text)), [text])
+        return Rendered(b'{%s,"text":%s}' % (start, quote(text)), texts=[text])
 
 
-@dataclass(eq=False)
+class Medium:
+    """The base64 of an image, a sound or a blob. It is never sliced."""
+
+    def __init__(self, drafts: Drafts, allowance: float) -> None:
+        self.original = Original(drafts, "text", in_memory=allowance)
+
+    async def read(self, source: Source) -> None:
+        await source.string(self.original.write, exact=True)
+
+    @property
+    def is_over_cap(self) -> bool:
+        return self.original.overflowed
+
+
+type LongField = TextPart | JsonPart | Medium
+type GetField = Callable[[KeyPath], Any]
+"""A field of a block: its parsed value, its part if it streamed to one, or None."""
+
+
 class Block:
-    context: BlockContext
-    kind: BlockKind
-    size: int
-    """As compact JSON, with its text unescaped."""
-    shown: int = 0
-    media: int = 0
-    want: int = 0
-    texts: list[bytes] = field(default_factory=list)
-    whole: bytes | None = None
-    """Its compact JSON, if it is small or can't be cut."""
-    written: bytes | None = None
-    """A small block as the server wrote it. It is read into a template only if it has to change."""
-    template: Template[BlockField] | None = None
+    def __init__(self, context: BlockContext, get: GetField, size: int) -> None:
+        self.size = size
+        """As compact JSON, with its text unescaped."""
+        self.whole: bytes | None = None
+        """Its compact JSON, if it is small or can't be cut."""
+        self._context = context
+        self._written: bytes | None = None
+        self._template: Template[LongField] | None = None
 
-    def __len__(self) -> int:
-        return self.want
+        resource = context.resource
+        text_paths = {(b"text",), (*resource, b"text")}
+        media_paths = {(b"blob",)} if context.are_resources else {(b"data",), (*resource, b"blob")}
+        texts = [text for text in map(get, sorted(text_paths, reverse=True)) if isinstance(text, str)]
+        media = [data for data in map(get, media_paths) if isinstance(data, str | Medium)]
+        self.kind = _kind_of(get, context, has_medium=bool(media))
+
+        self.texts: list[bytes] = []
+        """What a model would be shown, as far as that is held whole."""
+        self.media = 0
+        if self.kind is BlockKind.KNOWN:
+            self.texts = list(map(utf8, texts))
+            self.media = sum(len(utf8(data)) if isinstance(data, str) else data.original.size for data in media)
+        self.shown = sum(map(len, self.texts))
+        """What it would take of the budget if nothing were cut."""
+        self.usable = self.shown
+        """What it can use of the budget."""
+
+    @classmethod
+    def small(cls, written: bytes, whole: bytes, fields: Any, context: BlockContext) -> "Block":
+        """A block that has been parsed. Thousands may come, so it isn't read into a template unless it must change."""
+        block = cls(context, partial(_dig, fields), size=len(whole))
+        if block.kind is BlockKind.KNOWN and len(whole) - block.shown - block.media > LONG_FIELD:
+            return _read_again(written, context)
+        block._written = written
+        block._hold_whole(whole)
+        return block
+
+    @classmethod
+    def large(cls, template: Template[LongField], room: int, context: BlockContext) -> "Block":
+        originals = [field.original for field in template.parts.values()]
+        block = cls(context, template.field, size=template.size + sum(original.size for original in originals))
+        block._template = template
+        parts = [field for field in template.parts.values() if not isinstance(field, Medium)]
+        if block.kind is not BlockKind.KNOWN and not any(original.overflowed for original in originals):
+            block._hold_whole(compact([b"".join(block.pieces())], b"[]")[0])
+
+        if block.kind is BlockKind.PAGE:
+            # A page too large to hold is cut, but only if the rest of the result must be.
+            block.usable = 0 if block.whole else sum(map(len, parts))
+            context.pages_left -= len(block.whole or b"")
+            return block
+        for field in template.parts.values():
+            field.original.end(in_memory=context.media_left if isinstance(field, Medium) else 2 * room)
+        if block.kind is BlockKind.OTHER:
+            block.shown = block.usable = block.size
+        else:
+            block.shown = sum(part.shown for part in parts)
+            block.usable = sum(map(len, parts))
+            block.texts = [text for part in parts for text in part.texts()]
+        return block
+
+    def _hold_whole(self, whole: bytes) -> None:
+        self.whole, self.size = whole, len(whole)
+        if self.kind is BlockKind.OTHER:
+            self.texts = [whole]
+            self.shown = self.usable = len(whole)
 
     @property
     def overhead(self) -> int:
         """Bytes that no model is shown, such as keys and annotations."""
         return 0 if self.kind is BlockKind.PAGE else max(self.size - self.shown - self.media, 0)
 
+    @property
+    def is_over_cap(self) -> bool:
+        fields = self._template.parts.values() if self._template else ()
+        return self.kind is not BlockKind.PAGE and any(field.is_over_cap for field in fields)
+
     def pieces(self) -> Iterator[bytes]:
         """Its JSON with nothing cut. Raises OSError if the original of one of its fields has failed."""
-        if self.template is None:
-            yield self.written or b""
-            return
-        for piece in self.template:
+        for piece in self._template or [self._written or b""]:
             if isinstance(piece, bytes):
                 yield piece
+            elif isinstance(piece, JsonPart):
+                yield from piece.original.read()
             else:
-                text = _original(piece).read()
-                yield from text if isinstance(piece, JsonPart) else as_string(text)
+                yield from _as_string(piece.original.read())
 
     def discard(self) -> None:
-        for part in self.template.parts.values() if self.template is not None else ():
-            _original(part).discard()
+        for field in self._template.parts.values() if self._template else ():
+            field.original.discard()
 
-    def render(self, share: int, voice: Voice, refused: bool) -> Rendered:
-        """`refused` says that its medium is beyond the allowance."""
-        if self.whole is not None and self.shown <= share and not refused:
-            return Rendered(self.whole, self.texts, self.size if self.kind is BlockKind.PAGE else self.media)
+    def render(self, budget: int, markers: MarkerWriter, *, is_refused: bool) -> Rendered:
+        """`is_refused` says that its medium is beyond the allowance."""
+        if self.whole is not None and self.shown <= budget and not is_refused:
+            return Rendered(self.whole, self.texts, exempt=self.size if self.kind is BlockKind.PAGE else self.media)
         if self.kind is BlockKind.OTHER:
-            return self._note(self._as_json, Gap(self.size, "none of this block"), share, voice)
-        template = self._close_reading
-        media = {path: part for path, part in template.parts.items() if isinstance(part, Original)}
-        if refused or any(medium.overflowed for medium in media.values()):
-            named = _parsed(template, b"mimeType") or _parsed(template, b"resource", b"mimeType")
-            kind = quoted(named) if isinstance(named, str) else "media"
-            gap = Gap(self.size, f"none of this {kind}, which is too large to show", "bytes")
-            original = next(iter(media.values())) if len(template.parts) == 1 else self._as_json
-            return self._note(original, gap, share, voice)
-        parts = {path: part for path, part in template.parts.items() if not isinstance(part, Original)}
-        paths, wants = list(parts), list(map(len, parts.values()))
-        cut = share_out(wants, share, lambda at, share: parts[paths[at]].render(share, voice), lambda each: each.cost)
-        filling = {path: each.json for path, each in zip(paths, cut, strict=True)}
-        filling |= {path: quote(valid(medium.whole() or b"")) for path, medium in media.items()}
-        texts = [text for each in cut for text in each.texts]
-        return Rendered(template.fill(filling), texts, self.media, any(each.is_compacted for each in cut))
+            return self._note(self._as_json, Gap(amount=self.size, returned="none of this block"), budget, markers)
 
-    def _note(self, original: Original, gap: Gap, share: int, voice: Voice) -> Rendered:
-        note = self.context.note(voice.lead(original, share)(gap))
-        voice.named.append(original)
+        template = self._as_template
+        media = {path: field.original for path, field in template.parts.items() if isinstance(field, Medium)}
+        if is_refused or any(original.overflowed for original in media.values()):
+            mime_type = template.field((b"mimeType",)) or template.field((b"resource", b"mimeType"))
+            kind = quoted_value(mime_type) if isinstance(mime_type, str) else "media"
+            gap = Gap(amount=self.size, returned=f"none of this {kind}, which is too large to show", way="bytes")
+            original = next(iter(media.values())) if len(template.parts) == 1 else self._as_json
+            return self._note(original, gap, budget, markers)
+
+        parts = {path: field for path, field in template.parts.items() if not isinstance(field, Medium)}
+        in_order = list(parts.values())
+        rendered = divide(
+            list(map(len, in_order)),
+            budget,
+            render=lambda index, budget: in_order[index].render(budget, markers),
+            cost=lambda part: part.cost,
+        )
+        filling = {path: part.json for path, part in zip(parts, rendered, strict=True)}
+        filling |= {path: quote(valid(original.whole() or b"")) for path, original in media.items()}
+        return Rendered(
+            template.fill(filling),
+            texts=[text for part in rendered for text in part.texts],
+            exempt=self.media,
+            is_compacted=any(part.is_compacted for part in rendered),
+        )
+
+    def _note(self, original: Original, gap: Gap, budget: int, markers: MarkerWriter) -> Rendered:
+        note = self._context.note(markers.for_original(original, budget)(gap))
+        markers.named.append(original)
         return note
 
     @cached_property
     def _as_json(self) -> Original:
-        return Original(self.context.drafts, "json", 0, self.pieces())
+        return Original(self._context.drafts, "json", in_memory=0, start=self.pieces())
 
     @cached_property
-    def _close_reading(self) -> Template[BlockField]:
-        template = self.template if self.written is None else _read_small(self.written, self.context).template
+    def _as_template(self) -> Template[LongField]:
+        template = self._template or _read_again(self._written or b"", self._context)._template
         assert template is not None
         return template
 
 
-def small_block(written: bytes, whole: bytes, fields: Any, context: BlockContext) -> Block:
-    """The quick way to what `read_block` gives, for a block that has been parsed."""
-    outer = fields if isinstance(fields, dict) else {}
-    inner = outer if context.are_resources else outer.get("resource")
-    inner = inner if isinstance(inner, dict) else {}
-    texts = [utf8(text) for text in (inner is outer or outer.get("text"), inner.get("text")) if isinstance(text, str)]
-    media = [
-        len(utf8(data)) for data in (inner is outer or outer.get("data"), inner.get("blob")) if isinstance(data, str)
-    ]
-    kind = context.classify(outer.get("type"), inner.get("uri"), bool(media)) if outer else BlockKind.OTHER
-    block = Block(context, kind, len(whole), whole=whole, written=written)
-    if kind is BlockKind.KNOWN and len(whole) - sum(map(len, texts)) - sum(media) > LONG_FIELD:
-        return _read_small(written, context)
-    if kind is not BlockKind.PAGE:
-        block.texts, block.media = (texts, sum(media)) if kind is BlockKind.KNOWN else ([whole], 0)
-        block.shown = block.want = sum(map(len, block.texts))
-    return block
+class BlockReader:
+    """Reads one large block. Its keys come in any order, so its kind may be known only at its end."""
+
+    def __init__(self, room: int, context: BlockContext) -> None:
+        self._room = room
+        self._context = context
+        self._template: Template[LongField] = Template()
+        self._surely_counted: list[LongField] = []
+        """The fields that count against the cap, whatever the rest of the block says."""
+
+    @property
+    def is_over_cap(self) -> bool:
+        return any(field.is_over_cap for field in self._surely_counted)
+
+    async def read(self, source: Source) -> Block:
+        resource = self._context.resource
+        other = PartField(make=self._other_field)
+        fields: dict[KeyPath, PartField[LongField]] = {
+            (b"text",): self._string_field(is_medium=False, is_in_resource=False),
+            (ANY_LONG,): other,
+        }
+        if not self._context.are_resources:
+            fields[(b"data",)] = self._string_field(is_medium=True, is_in_resource=False)
+        fields[(*resource, b"text")] = self._string_field(is_medium=False, is_in_resource=True)
+        fields[(*resource, b"blob")] = self._string_field(is_medium=True, is_in_resource=True)
+        fields[(*resource, ANY_LONG)] = other
+        await self._template.read(source, fields)
+        return Block.large(self._template, self._room, self._context)
+
+    def _string_field(self, *, is_medium: bool, is_in_resource: bool) -> PartField[LongField]:
+        def make() -> LongField:
+            context = self._context
+            uri = self._template.field((*context.resource, b"uri"))
+            may_be_page = is_in_resource and (not isinstance(uri, str) or uri.startswith("ui://"))
+            for_page = context.pages_left if may_be_page else 0
+            field: LongField
+            if is_medium:
+                field = Medium(context.drafts, allowance=max(context.media_left, for_page))
+            else:
+                field = TextPart(self._room, context.scan, context.drafts, in_memory=for_page)
+            if not may_be_page:
+                self._surely_counted.append(field)
+            return field
+
+        return PartField(make=make, starts=b'"')
+
+    def _other_field(self) -> LongField:
+        return JsonPart(self._room, replace(self._context.scan), self._context.drafts)
 
 
-def _read_small(written: bytes, context: BlockContext) -> Block:
-    apart = replace(context, scan=replace(context.scan), media_left=math.inf)
-    return at_once(read_block(Source(written), len(written), apart))
+def _kind_of(get: GetField, context: BlockContext, *, has_medium: bool) -> BlockKind:
+    kind = get((b"type",))
+    if context.are_resources or kind == "resource":
+        uri = get((*context.resource, b"uri"))
+        return BlockKind.PAGE if isinstance(uri, str) and uri.startswith("ui://") else BlockKind.KNOWN
+    if kind in ("image", "audio") or (kind == "text" and not has_medium):
+        return BlockKind.KNOWN
+    return BlockKind.OTHER
 
 
-async def read_block(source: Source, room: int, context: BlockContext) -> Block:
-    """Keys come in any order, so the block's kind may be known only at its end."""
-    template: Template[BlockField] = Template()
-    resource, drafts = context.resource, context.drafts
-    # What is let go of a block that may yet turn out to be a page proves nothing, so it has a scan of its own.
-    in_doubt = replace(context.scan)
-
-    def scan_and_patience(in_resource: bool) -> tuple[Scan, int]:
-        uri = _parsed(template, *resource, b"uri") or "ui://"
-        may_be_page = in_resource and context.classify("resource", uri, False) is BlockKind.PAGE
-        return (in_doubt, context.pages_left) if may_be_page else (context.scan, 0)
-
-    async def text(in_resource: bool, source: Source) -> BlockField:
-        scan, patience = scan_and_patience(in_resource)
-        return await TextPart(room, scan, drafts, patience).read(source)
-
-    async def medium(in_resource: bool, source: Source) -> BlockField:
-        scan, patience = scan_and_patience(in_resource)
-        original = Original(drafts, "text", max(context.media_left, patience))
-
-        def write(piece: bytes) -> None:
-            original.write(piece)
-            if original.overflowed:
-                scan.let_go()
-
-        await source.string(write, exact=True)
-        return original
-
-    async def other(source: Source) -> BlockField:
-        return await JsonPart(room, in_doubt, drafts).read(source)
-
-    fields: Fields[BlockField] = {
-        **({} if context.are_resources else {(b"data",): (b'"', partial(medium, False))}),
-        (b"text",): (b'"', partial(text, False)),
-        (ANY_LONG,): (b"", other),
-        (*resource, b"text"): (b'"', partial(text, True)),
-        (*resource, b"blob"): (b'"', partial(medium, True)),
-        (*resource, ANY_LONG): (b"", other),
-    }
-    await template.read(source, fields)
-    block = _measured(template, room, context)
-    if in_doubt.is_over and block.kind is not BlockKind.PAGE:
-        context.scan.let_go()
-    return block
+def _dig(value: Any, path: KeyPath) -> Any:
+    for key in path:
+        value = value.get(key.decode()) if isinstance(value, dict) else None
+    return value
 
 
-def _measured(template: Template[BlockField], room: int, context: BlockContext) -> Block:
-    media = [part for part in template.parts.values() if isinstance(part, Original)]
-    parts = [part for part in template.parts.values() if not isinstance(part, Original)]
-    kind = context.classify(_parsed(template, b"type"), _parsed(template, *context.resource, b"uri"), bool(media))
-    originals = list(map(_original, template.parts.values()))
-    block = Block(context, kind, template.size + sum(original.size for original in originals), template=template)
-    if kind is not BlockKind.KNOWN and not any(original.overflowed for original in originals):
-        block.whole = compact([b"".join(block.pieces())], b"[]")[0]
-        block.size = len(block.whole)
-    if kind is BlockKind.PAGE:
-        # A page too large to hold is cut, but only if the rest of the result must be.
-        block.want = 0 if block.whole else sum(map(len, parts))
-        context.pages_left -= len(block.whole or b"")
-        return block
-    for part in template.parts.values():
-        _original(part).end(context.media_left if isinstance(part, Original) else 2 * room)
-    if kind is BlockKind.OTHER:
-        block.shown = block.want = block.size
-        block.texts = [block.whole] if block.whole else []
-    else:
-        block.shown, block.want = sum(part.shown for part in parts), sum(map(len, parts))
-        block.texts = [text for part in parts for text in part.texts()]
-        block.media = sum(medium.size for medium in media)
-    return block
+def _read_again(written: bytes, context: BlockContext) -> Block:
+    """A small block, as a large one is read."""
+    apart = replace(context, scan=replace(context.scan, is_over_cap=False), media_left=math.inf)
+    return at_once(BlockReader(len(written), apart).read(Source(written)))
 
 
-def _original(part: BlockField) -> Original:
-    return part if isinstance(part, Original) else part.original
-
-
-def _parsed(template: Template[BlockField], *path: bytes) -> Any:
-    value = template.value(*path)
-    return json.loads(value.decode(errors="replace")) if value and value.startswith(b'"') else None
+def _as_string(text: Iterable[bytes]) -> Iterator[bytes]:
+    """An original that is text, as a JSON string again, with its lone surrogates as escapes."""
+    yield b'"'
+    for piece in codecs.iterdecode(text, "utf-8", "surrogatepass"):
+        yield json.dumps(piece, ensure_ascii=False)[1:-1].encode(errors="backslashreplace")
+    yield b'"'

@@ -1,5 +1,6 @@
 """The originals of one result, on their way to the store. Most parts are never cut, and so never reach it."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import Literal, Protocol
@@ -45,14 +46,14 @@ class Drafts:
 
 
 class Original:
-    """Stays in memory up to `patience` bytes, and goes on in a draft beyond that."""
+    """Stays in memory up to `in_memory` bytes, and goes on in a draft beyond that."""
 
-    def __init__(self, drafts: Drafts, kind: DraftKind, patience: float, start: Iterable[bytes] = ()) -> None:
+    def __init__(self, drafts: Drafts, kind: DraftKind, *, in_memory: float, start: Iterable[bytes] = ()) -> None:
         """`start` comes before all that is written. It is worked out only if the original reaches its draft."""
         self.size = 0
         self._drafts = drafts
         self._kind: DraftKind = kind
-        self._patience = patience
+        self._in_memory = in_memory
         self._start = start
         self._pieces: list[bytes] = []
         self._draft: Draft | None = None
@@ -63,15 +64,15 @@ class Original:
         if self.overflowed:
             self._spill()
 
-    def end(self, patience: float | None = None) -> None:
-        """No more will come, though it may be long before it is kept."""
-        self._patience = self._patience if patience is None else min(self._patience, patience)
+    def end(self, in_memory: float = math.inf) -> None:
+        """No more will come, though it may be long before it is kept. Until then less of it may stay in memory."""
+        self._in_memory = min(self._in_memory, in_memory)
         if self.overflowed and (draft := self._spill()):
             draft.flush()
 
     @property
     def overflowed(self) -> bool:
-        return self.size > self._patience
+        return self.size > self._in_memory
 
     def whole(self) -> bytes | None:
         return None if self.overflowed else b"".join(self._pieces)
@@ -82,19 +83,20 @@ class Original:
 
     def reference(self) -> Reference | None:
         """Where it will be, if it can be kept. Nothing is written yet."""
-        draft = self._named()
+        draft = self._begin_draft()
         return Reference(draft.handle, str(draft.path)) if draft else None
 
     def discard(self) -> None:
         if self._draft:
             self._draft.discard()
 
-    def _named(self) -> Draft | None:
-        self._draft = self._draft or self._drafts.begin(self._kind)
+    def _begin_draft(self) -> Draft | None:
+        if self._draft is None:
+            self._draft = self._drafts.begin(self._kind)
         return self._draft
 
     def _spill(self) -> Draft | None:
-        if draft := self._named():
+        if draft := self._begin_draft():
             try:
                 for piece in self._start:
                     draft.write(piece)
@@ -107,7 +109,7 @@ class Original:
 
 
 def commit(originals: list[Original]) -> set[Original]:
-    """The third stage: keep these in the store. Gives those whose handles now open."""
+    """Keep these in the store. Gives those whose handles now open."""
     # All are written before any is closed, since one may be read to make another.
     drafts = {original: original._spill() for original in sorted(originals, key=lambda each: not each._start)}
     return {original for original, draft in drafts.items() if draft and draft.keep()}

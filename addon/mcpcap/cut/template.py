@@ -1,7 +1,8 @@
 """An object of the protocol, kept as it was written but for the parts that may be cut."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, Protocol
 
 from mcpcap.common.sizes import human
 from mcpcap.jsonscan.items import SMALL, Items, skip_value
@@ -10,9 +11,6 @@ from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.jsonscan.source import Source
 
 type KeyPath = tuple[bytes, ...]
-type ReadPart[P] = Callable[[Source], Awaitable[P]]
-type Fields[P] = Mapping[KeyPath, tuple[bytes, ReadPart[P]]]
-"""For each part, the bytes of which its value must start with one, if any, and what reads it."""
 
 # As the last key of a field: any other key there whose value is longer than LONG_FIELD. Clients may show those too.
 ANY_LONG = b"\xff"
@@ -30,57 +28,83 @@ _MEMBER_COST = 16
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 
 
-class Template[P]:
+class ReadsItself(Protocol):
+    async def read(self, source: Source) -> None: ...
+
+
+class PartField[P](NamedTuple):
+    """A field whose value becomes a part."""
+
+    make: Callable[[], P]
+    starts: bytes = b""
+    """If it isn't empty, only a value that starts with one of these bytes does."""
+    otherwise: Callable[[], P] | None = None
+    """For any other value. Without it, that is an ordinary field."""
+
+
+class Template[P: ReadsItself]:
     def __init__(self) -> None:
         self.parts: dict[KeyPath, P] = {}
+        """A part is here from the moment that its value starts to arrive."""
         self.keys: set[KeyPath] = set()
-        """All that were met so far, also those whose value is still arriving."""
-        self._outside = self._for_host = 0
+        """All that were met so far."""
+        self._size_outside = 0
+        self._size_for_host = 0
         self._pieces: list[bytes | KeyPath] = []
-        self._values: dict[KeyPath, int] = {}
-        self._ends: dict[KeyPath, int] = {}
+        self._values_at: dict[KeyPath, int] = {}
+        self._closing_braces_at: dict[KeyPath, int] = {}
 
-    async def read(self, source: Source, fields: Fields[P], path: KeyPath = ()) -> None:
+    async def read(self, source: Source, fields: Mapping[KeyPath, PartField[P]], path: KeyPath = ()) -> None:
         if await source.peek() != b"{":
             raise source.unexpected("an object")
         items = Items(source)
         self._pieces.append(b"{")
         while await items.next():
             key = await items.key()
-            here, first = (*path, key), await source.peek()
-            if len(key) > SMALL:
-                raise Unreadable(f"it has a key of more than {SMALL:,} bytes outside its data")
-            self._spend(len(key) + _MEMBER_COST)
-            self._pieces.append(b"," * (items.index > 0) + quote(key) + b":")
-            self.keys.add(here)
-            if here in self.parts:
-                raise Unreadable(f"it has the key {key.decode()} twice")
-            starts, read = fields.get(here, (b"", None))
-            read = read if not starts or first in starts else None
-            if not read and first == b"{" and any(field[: len(here)] == here != field for field in fields):
+            here = (*path, key)
+            self._add_key(here, is_first=items.index == 0)
+            make_part = await self._maker(source, fields.get(here))
+            holds_parts = any(field[: len(here)] == here != field for field in fields)
+            if make_part is None and holds_parts and await source.peek() == b"{":
                 await self.read(source, fields, here)
-            elif read := read or await self._if_long(source, key, fields.get((*path, ANY_LONG))):
-                if len(self.parts) >= _MOST_PARTS:
-                    raise Unreadable(f"it has more than {_MOST_PARTS} long fields")
-                self._pieces.append(here)
-                self.parts[here] = await read(source)
+                continue
+            if make_part is None and await _is_long(source, key):
+                make_part = await self._maker(source, fields.get((*path, ANY_LONG)))
+            if make_part is None:
+                self._pieces.append(await self._read_value(source, is_for_host=key in _FOR_HOST))
+                self._values_at[here] = len(self._pieces) - 1
             else:
-                self._pieces.append(await self._verbatim(source, key in _FOR_HOST))
-                self._values[here] = len(self._pieces) - 1
-        self._ends[path] = len(self._pieces)
+                await self._add_part(here, make_part()).read(source)
+        self._closing_braces_at[path] = len(self._pieces)
         self._pieces.append(b"}")
 
-    async def _if_long(self, source: Source, key: bytes, field: tuple[bytes, ReadPart[P]] | None) -> ReadPart[P] | None:
-        if field is None or key == b"_meta" or key in _FOR_HOST:
-            return None
-        await source.need(LONG_FIELD)
-        return None if whole_items(source.buffer, source.at, source.at + LONG_FIELD) else field[1]
+    def _add_key(self, path: KeyPath, *, is_first: bool) -> None:
+        key = path[-1]
+        if len(key) > SMALL:
+            raise Unreadable(f"it has a key of more than {SMALL:,} bytes outside its data")
+        if path in self.parts:
+            raise Unreadable(f"it has the key {key.decode()} twice")
+        self._spend(len(key) + _MEMBER_COST, is_for_host=False)
+        self._pieces.append(quote(key) + b":" if is_first else b"," + quote(key) + b":")
+        self.keys.add(path)
 
-    async def _verbatim(self, source: Source, for_host: bool) -> bytes:
+    async def _maker(self, source: Source, field: PartField[P] | None) -> Callable[[], P] | None:
+        if field is None:
+            return None
+        return field.make if not field.starts or await source.peek() in field.starts else field.otherwise
+
+    def _add_part(self, path: KeyPath, part: P) -> P:
+        if len(self.parts) >= _MOST_PARTS:
+            raise Unreadable(f"it has more than {_MOST_PARTS} long fields")
+        self._pieces.append(path)
+        self.parts[path] = part
+        return part
+
+    async def _read_value(self, source: Source, *, is_for_host: bool) -> bytes:
         pieces: list[bytes] = []
 
         def take(piece: bytes) -> None:
-            self._spend(len(piece), for_host)
+            self._spend(len(piece), is_for_host=is_for_host)
             pieces.append(piece)
 
         with source.tap(take):
@@ -92,17 +116,26 @@ class Template[P]:
             raise source.unexpected("a well-formed value to end") from None
         return value.translate(_ONE_LINE)
 
-    def _spend(self, size: int, for_host: bool = False) -> None:
-        self._for_host += size * for_host
-        self._outside += size * (not for_host)
-        if self._outside > MAX_OUTSIDE or self._for_host > MAX_FOR_HOST:
-            limit = human(MAX_FOR_HOST if for_host else MAX_OUTSIDE)
+    def _spend(self, size: int, *, is_for_host: bool) -> None:
+        if is_for_host:
+            self._size_for_host += size
+        else:
+            self._size_outside += size
+        if self._size_outside > MAX_OUTSIDE or self._size_for_host > MAX_FOR_HOST:
+            limit = human(MAX_FOR_HOST if is_for_host else MAX_OUTSIDE)
             raise Unreadable(f"it holds more than {limit} outside its text, media and structuredContent")
 
     def value(self, *path: bytes) -> bytes | None:
         """A value that is not a part, as it was written."""
-        piece = self._pieces[self._values[path]] if path in self._values else None
+        piece = self._pieces[self._values_at[path]] if path in self._values_at else None
         return piece if isinstance(piece, bytes) else None
+
+    def field(self, path: KeyPath) -> P | str | None:
+        """The part at a path, or the string there."""
+        value = self.value(*path)
+        if value is not None and value.startswith(b'"'):
+            return str(json.loads(value.decode(errors="replace")))
+        return self.parts.get(path)
 
     @property
     def size(self) -> int:
@@ -116,9 +149,18 @@ class Template[P]:
         """`meta` has a member to add to the `_meta` of an object, after what the server put there."""
         pieces = [piece if isinstance(piece, bytes) else parts[piece] for piece in self._pieces]
         for path, member in (meta or {}).items():
-            if (theirs := self.value(*path, b"_meta")) is None:
-                pieces[self._ends[path]] = b',"_meta":{' + member + b"}}"
-            else:
-                inside = theirs[1:-1].strip() if theirs.startswith(b"{") else b""
-                pieces[self._values[(*path, b"_meta")]] = b"{" + inside + b"," * bool(inside) + member + b"}"
+            theirs = self.value(*path, b"_meta")
+            if theirs is None:
+                pieces[self._closing_braces_at[path]] = b',"_meta":{' + member + b"}}"
+                continue
+            their_members = theirs[1:-1].strip() if theirs.startswith(b"{") else b""
+            pieces[self._values_at[(*path, b"_meta")]] = b"{" + b",".join(filter(None, (their_members, member))) + b"}"
         return b"".join(pieces)
+
+
+async def _is_long(source: Source, key: bytes) -> bool:
+    """Whether the value that starts here is long, and of a field that a model may be shown."""
+    if key == b"_meta" or key in _FOR_HOST:
+        return False
+    await source.need(LONG_FIELD)
+    return not whole_items(source.buffer, source.at, source.at + LONG_FIELD)

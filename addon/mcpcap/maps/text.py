@@ -13,7 +13,6 @@ from mcpcap.maps.outline.finder import OutlineFinder
 from mcpcap.maps.outline.kinds import outliner_for
 from mcpcap.maps.outline.opening import OPENING, Opening
 from mcpcap.maps.outline.outliner import written
-from mcpcap.maps.table import table_finder
 
 
 class OutlineEntry(NamedTuple):
@@ -93,8 +92,6 @@ class TextMap:
     def _finder_for(self, opening: bytes) -> Finder:
         if not (self._search and self._room and opening):
             return Finder(self._room)
-        if not self._skipped.size and (table := table_finder(opening, self._room)):
-            return table
         if outliner := outliner_for(start := Opening(opening)):
             return OutlineFinder(self._room, outliner, start.is_coloured)
         return LogFinder(self._room)

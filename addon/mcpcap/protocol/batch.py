@@ -10,9 +10,10 @@ from mcpcap.jsonscan.items import Items, skip_value
 from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.jsonscan.source import Feed, Source
 from mcpcap.protocol.envelope import END, Envelope
-from mcpcap.protocol.reply import Reply, leave_out, lowest_cap
+from mcpcap.protocol.reply import Reply, leave_out
+from mcpcap.protocol.smallness import lowest_cap
 from mcpcap.protocol.stream import Stream
-from mcpcap.wire.hold import Fate, Held, Message
+from mcpcap.wire.hold import DROPPED, PASSED, Fate, Held, Message, Outcome, Replaced
 
 logger = logging.getLogger("mcpcap")
 
@@ -66,25 +67,25 @@ class ReplyOrBatch:
         self._start = b""
         self._message.feed(start)
 
-    def finish(self, torn: bool = False) -> list[bytes] | None:
+    def finish(self, torn: bool = False) -> Outcome:
         if self._fault is not None:
             return self._after_fault()
         if self._message is None:
             # It was only white space.
-            return [] if torn else None
+            return DROPPED if torn else PASSED
         try:
             return self._message.finish(torn)
         except Exception as fault:
             self._fault = fault
             return self._after_fault()
 
-    def _after_fault(self) -> list[bytes] | None:
+    def _after_fault(self) -> Outcome:
         """It passes only if that is known to be safe. Otherwise its calls get errors."""
         logger.error("mcpcap: internal error", exc_info=self._fault)
         is_small = self.fate is Fate.UNKNOWN and self._size <= lowest_cap(self._stream.candidate_calls())
         if self.fate is Fate.PASS or is_small:
-            return None
-        return self._stream.fail(f"mcpcap failed with {type(self._fault).__name__}")
+            return PASSED
+        return Replaced(self._stream.fail(f"mcpcap failed with {type(self._fault).__name__}"))
 
     def close(self) -> None:
         if self._message is not None:
@@ -150,7 +151,7 @@ class Batch:
             except Unreadable as cause:
                 self._unreadable = str(cause)
 
-    def finish(self, torn: bool = False) -> list[bytes] | None:
+    def finish(self, torn: bool = False) -> Outcome:
         if self._unreadable is None:
             try:
                 self._feed.end()
@@ -160,13 +161,13 @@ class Batch:
             return self._finish_unreadable(torn)
         if self.fate is Fate.REPLACE:
             return self._as_array()
-        return None
+        return PASSED
 
-    def _finish_unreadable(self, torn: bool) -> list[bytes] | None:
+    def _finish_unreadable(self, torn: bool) -> Outcome:
         if torn:
-            return []
+            return DROPPED
         if self.fate is not Fate.REPLACE and not self._may_be_over_cap():
-            return None
+            return PASSED
         if self._is_noise():
             return leave_out(self._size, self._unreadable)
         self._messages += self._stream.fail(f"it is over the cap, and {self._unreadable}")
@@ -176,11 +177,11 @@ class Batch:
         cut_calls = [call for call in self._candidates if call.is_cut]
         return bool(cut_calls) and self._size > lowest_cap(cut_calls)
 
-    def _as_array(self) -> list[bytes]:
+    def _as_array(self) -> Outcome:
         """JSON-RPC has no empty batch, so with no message nothing is sent."""
         if not self._messages:
-            return []
-        return [b"[" + b",".join(self._messages) + b"]"]
+            return DROPPED
+        return Replaced([b"[" + b",".join(self._messages) + b"]"])
 
     def _is_noise(self) -> bool:
         """Whether it only looks like a batch, as does a line that starts with `[INFO]`, or a printed list."""

@@ -13,7 +13,7 @@ from mcpcap.protocol.stream import Stream
 from mcpcap.wire.body import Body
 from mcpcap.wire.encoding import BadEncoding, Decoder, is_encoded
 from mcpcap.wire.events import Events
-from mcpcap.wire.hold import Fate, Framing, Message
+from mcpcap.wire.hold import PASSED, Fate, Framing, Message, Outcome, Replaced
 
 logger = logging.getLogger("mcpcap")
 
@@ -126,13 +126,13 @@ class _FirstEvent:
         if self._message is not None:
             self._message.feed(data)
 
-    def finish(self, torn: bool = False) -> list[bytes] | None:
+    def finish(self, torn: bool = False) -> Outcome:
         if len(self._start) <= MAX_ENDPOINT and not torn:
             new_endpoint = self._check_for_endpoint(self._start)
             if new_endpoint:
-                return [new_endpoint]
+                return Replaced([new_endpoint])
         if self._message is None:
-            return None
+            return PASSED
         return self._message.finish(torn)
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 from mcpcap.common.limits import count_chars, count_lines
 from mcpcap.common.tokens import estimate
-from mcpcap.cut.abridger import Cut
+from mcpcap.cut.cutter import Cut
 from mcpcap.rules.settings import Settings
 
 

@@ -8,7 +8,7 @@ from mcpcap.common.caller import Caller
 from mcpcap.common.cut_entry import CutEntry
 from mcpcap.common.printable import printable
 from mcpcap.common.sizes import human
-from mcpcap.cut.abridger import Cut
+from mcpcap.cut.cutter import Cut
 from mcpcap.cut.originals import Draft, DraftKind
 from mcpcap.protocol import exact
 from mcpcap.protocol.calls import INTERNAL_ERROR, METHOD_NOT_FOUND, Call, Kind, error, id_key

@@ -8,8 +8,8 @@ from mitmproxy import http
 from mcpcap.common.caller import Caller
 from mcpcap.protocol.calls import Call, Kind
 from mcpcap.protocol.http import GetStream, Response, post_framing
-from mcpcap.protocol.reply import lowest_cap
 from mcpcap.protocol.server import Conversation
+from mcpcap.protocol.smallness import lowest_cap
 from mcpcap.protocol.stream import Stream
 from mcpcap.proxy import clues, credentials
 from mcpcap.proxy.directory import Directory

@@ -1,7 +1,7 @@
 """Works out the reply to a call that needs a scan of the original. This runs in a worker."""
 
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 from mcpcap.common.printable import printable
@@ -52,7 +52,7 @@ def _answer(job: ReaderJob) -> Texts:
                 text = SearchedText(view, _lines_of(part.view))
                 return Search(call, operation, job.budget, offset).answer(part, text, job.bounds.search)
             case RunQuery(sql):
-                return Query(job, partial(_part, job)).answer(sql)
+                return Query(job, _part).answer(sql)
             case ShowOutline(offset=offset):
                 # Its many patterns take long to compile, which every other first call would wait for.
                 from mcpcap.reader.outline import outline
@@ -63,10 +63,10 @@ def _answer(job: ReaderJob) -> Texts:
         raise Refusal(f"The JSON can't be read that far, because {cause}. Use pattern, line or offset.") from None
 
 
-def _part(job: ReaderJob, by_line: bool) -> Selection:
+def _part(file: Path, path: str, by_line: bool) -> Selection:
     """What the call is about. The lines of JSON around one long string are those of the string."""
-    original, path = _open(job.file), job.call.path
-    if not path and job.file.suffix == files.KEPT["json"] and root_string(original):
+    original = _open(file)
+    if not path and file.suffix == files.KEPT["json"] and root_string(original):
         path = ROOT
     elif not path and by_line:
         path = long_string(original)
@@ -75,7 +75,7 @@ def _part(job: ReaderJob, by_line: bool) -> Selection:
 
 def _resolved(job: ReaderJob, by_line: bool) -> tuple[Selection, ReaderCall]:
     """The part, and the call with the path that it implies."""
-    part, call = _part(job, by_line), job.call
+    part, call = _part(job.file, job.call.path, by_line), job.call
     job.budget.heed_tags(part.view)
     if call.path or part.view is _open(job.file):
         return part, call

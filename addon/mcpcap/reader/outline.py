@@ -1,21 +1,25 @@
-"""The whole map of a part of an original: the outline of a text, the digest of rows, or the shape of JSON."""
+"""The cut's map in full: the outline of a text, the digest and the index of rows, or the shape of JSON."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
-from mcpcap.common.printable import escaped
+from mcpcap.common.printable import escaped, map_line
 from mcpcap.common.sizes import human
 from mcpcap.jsonscan.pieces import child_path
 from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.maps.text import whole_outline
-from mcpcap.reader.original.detect import json_in
 from mcpcap.reader.original.lines import LineIndex
 from mcpcap.reader.original.pointer import ROOT, Selection
-from mcpcap.reader.original.trim import FIELDS_SHOWN, trimmed
-from mcpcap.reader.original.values import ContainerView
+from mcpcap.reader.original.trim import trimmed
+from mcpcap.reader.original.values import ContainerView, value_at
 from mcpcap.reader.original.views import BytesView, View, as_text, blocks
-from mcpcap.reader.query.row_source import RowSource, items_of, table_in
-from mcpcap.rows.digest import Tally
+from mcpcap.reader.query.row_source import names_beside
+from mcpcap.reading.json_document import FEW_ITEMS, cell_names, check_after_json
+from mcpcap.reading.notations.notation import MAX_PROSE, OPENING, FoundRows
+from mcpcap.reading.readings import READ_AGAIN, readings
+from mcpcap.reading.rows.digest import Digest
+from mcpcap.reading.rows.survey import JsonListSurvey, TableSurvey
+from mcpcap.reading.withdrawn import Withdrawn
 
 # A smaller value is not opened up: its path gives all of it at little cost.
 SMALL_VALUE = 1024
@@ -24,66 +28,118 @@ SMALL_VALUE = 1024
 def outline(part: Selection, size: int) -> View:
     """It stops soon after `size` bytes."""
     text = bytearray()
-    for line in _outline(part.view, part.path, part.first):
-        text += line.encode() + b"\n"
+    for line in _outline(part):
+        text += line.encode(errors="backslashreplace") + b"\n"
         if len(text) > size:
             break
     return BytesView(bytes(text))
 
 
-def _outline(view: View, path: str, first: int) -> Iterator[str]:
-    lines = _structure(view, path, first)
-    if (line := next(lines, None)) is not None:
-        yield line
-        yield from lines
+def _outline(part: Selection) -> Iterator[str]:
+    view = part.view
+    structure = _structure(view, part.path, first=part.first)
+    if not isinstance(structure, int):
+        yield from structure
         return
-    for found in whole_outline(blocks(view)):
-        yield (line := as_text(found))
-    if line is None:
+    has_entries = False
+    for line in whole_outline(blocks(view, structure), first_line=LineIndex(view).number_at(structure)):
+        has_entries = True
+        yield as_text(line)
+    if not has_entries:
         yield f"It has no outline: {_extent(view)} of plain text or log. Use pattern, line, or sql on the table lines."
 
 
-def _structure(view: View, path: str, first: int = 0) -> Iterator[str]:
-    """Nothing, unless it is rows or JSON."""
-    label = escaped(path or ROOT)
-    container = None
-    with suppress(Unreadable):
-        if rows := table_in(view, path):
-            fields = _digest(rows)
-            yield f"{label}: {rows.count:,} rows. {rows.shortfall()}".rstrip()
-            yield from fields
-            return
-        found = view if isinstance(view, ContainerView) else json_in(view)
-        container = found if found and found.size() else None
-    if container is None:
+def _structure(view: View, path: str, *, first: int = 0, siblings: tuple[bytes, ...] = ()) -> Iterator[str] | int:
+    """The map of JSON or of rows. If no such reading holds, the offset from which the text is mapped."""
+    if isinstance(view, ContainerView):
+        return _json(view, path, first, siblings)
+    for reading in readings(view.read(0, OPENING)):
+        accounted = 0
+        with suppress(Withdrawn, Unreadable):
+            if isinstance(reading, FoundRows):
+                survey = TableSurvey(reading.notation, room=0)
+                for block in blocks(view, reading.start):
+                    try:
+                        survey.feed(block)
+                    finally:
+                        accounted = reading.start + survey.size
+                summary = survey.end()
+                first_line = LineIndex(view).number_at(reading.start)
+                return iter(
+                    [f"{_label(path)}: {summary.count:,} rows.", *_rows(summary.digest, summary.count, first_line)]
+                )
+            container = value_at(view, reading.start)
+            assert isinstance(container, ContainerView)
+            accounted = container.end()
+            after = view.read(accounted, MAX_PROSE + 1)
+            check_after_json(container.brackets[:1], after)
+            if len(after) <= MAX_PROSE:
+                return _json(container, path, first, siblings=())
+        if accounted > READ_AGAIN:
+            return accounted
+    return 0
+
+
+def _json(container: ContainerView, path: str, first: int, siblings: tuple[bytes, ...]) -> Iterator[str]:
+    count = container.count()
+    noun = "item" if container.brackets == b"[]" else "key"
+    yield f"{_label(path)}: {count:,} {noun if count == 1 else noun + 's'}, {human(container.size())}"
+    digest = _digest(container, count, siblings)
+    if digest and digest.tree and digest.tree.odd:
+        yield f"  {digest.tree.odd:,} of {digest.tree.nodes:,} nodes differ from the others:"
+        yield from (f"  {escaped(path + node.path)} {_safe(node.fields)}" for node in digest.tree.shown)
+    if count > FEW_ITEMS:
+        yield from _rows(digest, count, first_line=None)
         return
-    count, is_array = container.count(), container.brackets == b"[]"
-    yield f"{label}: {count:,} {'item' if is_array else 'key'}{'s' * (count != 1)}, {human(container.size())}"
-    if count > FIELDS_SHOWN:
-        yield from _digest(items_of(container, path))
-        return
-    for item in container.first_items(count):
-        value, inner = item.value, child_path(path, first + item.position if item.key is None else item.key)
+    items = list(container.first_items(count))
+    for item in items:
+        value = item.value
+        inner = child_path(path, first + item.position if item.key is None else item.key)
         if value.size() <= SMALL_VALUE:
             yield f"{escaped(inner)}: {trimmed(value)}"
-        elif lines := list(_structure(value, inner)):
-            yield from lines
-        else:
+            continue
+        structure = _structure(value, inner, siblings=tuple(names_beside(items)))
+        if isinstance(structure, int):
             yield f"{escaped(inner)}: text of {_extent(value)}"
+        else:
+            yield from structure
 
 
-def _digest(rows: RowSource) -> list[str]:
-    """A line for each field. This reads all the rows, to count them."""
-    tally = Tally(rows.format)
-    for stretch in rows.stretches():
-        tally.add(stretch)
-    if (digest := tally.digest(0)) is None:
-        return []
-    covered = [f"in the first {digest.covered:,}:"] * (digest.covered < rows.count)
-    fields = [wordings[0] for wordings in digest.wordings] + ["more fields"] * digest.has_more_fields
-    return [f"  {line}" for line in covered + fields]
+def _digest(container: ContainerView, count: int, siblings: tuple[bytes, ...]) -> Digest | None:
+    survey = JsonListSurvey(container.brackets, room=0)
+    if count > FEW_ITEMS:
+        survey.start()
+    for block in blocks(container, 1):
+        survey.feed(block)
+        if survey.is_done:
+            break
+    digest = survey.digest(count)
+    if digest and digest.has_cells_in_arrays and (names := cell_names(siblings, width=len(digest.column_names))):
+        return digest.with_columns(names)
+    return digest
+
+
+def _rows(digest: Digest | None, count: int, first_line: int | None) -> Iterator[str]:
+    """A line for each field, and then the index: by the rows' lines, or without `first_line` by their positions."""
+    if digest is None:
+        return
+    if digest.covered < count:
+        yield f"  in the first {digest.covered:,}:"
+    yield from (f"  {line}" for line in digest.lines())
+    has_lines = first_line is not None and any(entry.line for entry in digest.index)
+    for entry in digest.index:
+        where = str(entry.line + (first_line or 0)) if has_lines else f"row {entry.position}"
+        yield f"{where}: {_safe(entry.name)}"
+
+
+def _safe(text: str) -> str:
+    return map_line(text[:200].encode(errors="replace")).decode()
+
+
+def _label(path: str) -> str:
+    return escaped(path or ROOT)
 
 
 def _extent(view: View) -> str:
     lines = LineIndex(view).number_at(max(view.size() - 1, 0))
-    return f"{lines:,} line{'s' * (lines > 1)} ({human(view.size())})"
+    return f"{lines:,} {'line' if lines == 1 else 'lines'} ({human(view.size())})"

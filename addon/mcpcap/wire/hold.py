@@ -1,6 +1,7 @@
 """What every framing does with a message: hold its bytes until it is known whether they pass or are replaced."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
@@ -14,6 +15,23 @@ class Fate(Enum):
     """Its bytes are dropped, and something else is sent at its end."""
 
 
+@dataclass(frozen=True, slots=True)
+class Passed:
+    """The message goes on as it came."""
+
+
+@dataclass(frozen=True, slots=True)
+class Replaced:
+    messages: list[bytes]
+    """They go on in its place."""
+
+
+type Outcome = Passed | Replaced
+
+PASSED = Passed()
+DROPPED = Replaced([])
+
+
 class Message(Protocol):
     """Decides on one message as it arrives. Once its fate is known, it stays."""
 
@@ -22,8 +40,8 @@ class Message(Protocol):
 
     def feed(self, data: bytes) -> None: ...
 
-    def finish(self, torn: bool = False) -> list[bytes] | None:
-        """The messages that replace it, or None if it passes. A `torn` one ended early, and goes on only if whole."""
+    def finish(self, torn: bool = False) -> Outcome:
+        """A `torn` message ended early, and goes on only if whole."""
 
     def close(self) -> None: ...
 
@@ -82,10 +100,8 @@ class Held:
             if self.message is None:
                 # An event with no data passes, unless it broke off.
                 return frame([]) if torn else self.release()
-            replacement = self.message.finish(torn)
-            if replacement is None:
-                return self.release()
-            return frame(replacement)
+            outcome = self.message.finish(torn)
+            return frame(outcome.messages) if isinstance(outcome, Replaced) else self.release()
         finally:
             self.close()
 

@@ -1,40 +1,28 @@
 """Tells whether a text is JSON or holds some, and whether that JSON is only the wrapping of one long text."""
 
-import math
-import re
 from contextlib import suppress
 from functools import lru_cache
 
 from mcpcap.jsonscan.pieces import child_path
-from mcpcap.jsonscan.skeleton import Place, Unreadable, advance, locate
+from mcpcap.jsonscan.skeleton import Unreadable
 from mcpcap.reader.original.strings import StringView
-from mcpcap.reader.original.values import SPACE, WINDOW, ContainerView, root_start, value_at
+from mcpcap.reader.original.values import ContainerView, root_start, value_at
 from mcpcap.reader.original.views import BLOCK, View
-from mcpcap.rows.layout import SAMPLE, find_json, find_table
-
-_OPENING = re.compile(rb'\[\s*(?:[-\d"\[\]{]|true|false|null|NaN|Infinity|$)|\{\s*(?:["}]|$)')
-
-
-def root_container(view: View) -> ContainerView | None:
-    """The array or object that a text is, going by its start. JSON Lines and `[12] logs` are not one."""
-    start = root_start(view)
-    data = view.read(start, WINDOW)
-    if not _OPENING.match(data):
-        return None
-    if advance(Place(), data[1:]).closed and data[1 + locate(Place(), data[1:], math.inf) :].strip(SPACE):
-        return None
-    value = value_at(view, start)
-    return value if isinstance(value, ContainerView) else None
+from mcpcap.reading.json_document import find_json
+from mcpcap.reading.notations.notation import OPENING
 
 
 def json_in(view: View) -> ContainerView | None:
-    """The array or object that a text is, or holds within a little prose, a fence or tags."""
-    if container := root_container(view):
-        return container
-    sample = view.read(0, SAMPLE)
-    start = find_json(sample)
-    value = None if start is None or start == root_start(view) or find_table(sample) else value_at(view, start)
+    """The array or object that a text is, or holds within a little prose, a fence or tags, going by its opening."""
+    document = find_json(view.read(0, OPENING))
+    value = value_at(view, document.start) if document else None
     return value if isinstance(value, ContainerView) else None
+
+
+def root_container(view: View) -> ContainerView | None:
+    """The same, if nothing stands before it."""
+    container = json_in(view)
+    return container if container and container.start == root_start(view) else None
 
 
 def root_string(original: View) -> StringView | None:

@@ -1,178 +1,149 @@
-"""The reply to a SQL query: a line with the names of its columns, and a line for each row that fits."""
+"""Answers a SQL query, loading only the tables that it turns out to name."""
 
-import math
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 
 from mcpcap.common.printable import printable
 from mcpcap.common.sizes import human
 from mcpcap.reader.arguments import Refusal
-from mcpcap.reader.budget import ReplyBudget, Texts
-from mcpcap.reader.original.pointer import ROOT, Selection
-from mcpcap.reader.original.trim import ELLIPSIS
-from mcpcap.reader.original.views import as_text
-from mcpcap.reader.query import tables
-from mcpcap.reader.query.row_source import find_rows
+from mcpcap.reader.budget import Texts
+from mcpcap.reader.query.loading import Holding, NoRows, SelectPart, TableFacts, TableLoader
+from mcpcap.reader.query.number_check import NumberCheck
+from mcpcap.reader.query.reply import reply
 from mcpcap.reader.query.sandbox import MAX_HEAP, Sandbox
+from mcpcap.reader.query.sql_uses import names_in
+from mcpcap.reader.query.tables import identifier
 from mcpcap.reader.workers.job import ReaderJob
 from mcpcap.reader.workers.watchdog import watchdog
-from mcpcap.store.cache import cached
 
-LINES = "The table lines has the columns line, text."
 # Loading runs only our own code, so this is for a disk that hangs.
 LOAD_STALL_SECONDS = 60.0
-# In a row with more columns than fit, each value shows this many characters.
-_NARROW_VALUE = 40
+# SQLite attaches ten databases, and two may be `rows` and `lines`.
+MAX_OTHER_ORIGINALS = 8
+MAX_LEAVES = 64
+_FIRST_VERSION_WITH_ARROWS = (3, 38)
 
-_MISSING = re.compile(r"no such table: (rows|lines)", re.IGNORECASE)
-# Columns have no type, so `id = '410'` is false where id is 410, which other databases would convert.
-_QUOTED_NUMBER = re.compile(
-    r"(?:[=<]|(?<!-)(?<!->)>|\bIN\s*\(|\bBETWEEN)\s*'-?(?:0|[1-9]\d*)(?:\.\d+)?'", re.IGNORECASE
-)
-
-
-class NoRows(Exception):
-    pass
+_MISSING_TABLE = re.compile(r"no such table: (rows|lines|mcpcap:\w+)", re.IGNORECASE)
+# These ask about a table by a text, so SQLite doesn't miss it.
+_TABLE_INFO = re.compile(r"""table_x?info\s*\(\s*['"]?(rows|lines|mcpcap:\w+)""", re.IGNORECASE)
+# A name from a digest that may be no column: that of a nested field, or the position of a cell that has a name.
+_LEAF = re.compile(r".+(?:\..+|\[\d+\])|c\d+", re.DOTALL)
 
 
 class Query:
-    """`part` gives what a table is made of: for lines if its argument is true. It isn't asked once that is cached."""
-
-    def __init__(self, job: ReaderJob, part: Callable[[bool], Selection]) -> None:
+    def __init__(self, job: ReaderJob, select_part: SelectPart) -> None:
         self._job = job
-        self._part = part
+        self._loader = TableLoader(select_part=select_part, budget=job.budget, max_bytes=job.max_cache)
         self._sandbox = Sandbox(job.bounds.query, job.bounds.scratch)
-        self._columns: dict[str, list[str]] = {}
-        self._remarks: list[tuple[str | None, str]] = []
+        self._tables: dict[str, TableFacts] = {}
+        self._leaves: list[str] = []
 
     def answer(self, sql: str) -> Texts:
         with closing(self._sandbox):
             try:
-                cursor = self._run(sql)
-                read = [remark for column, remark in self._remarks if column in self._sandbox.columns_read]
-                self._job.budget.remarks += read[:2]
-                if "rows" in self._columns and _QUOTED_NUMBER.search(sql):
-                    self._job.budget.remarks.append("A number in quotes is text, and doesn't compare with numbers.")
-                return _reply(cursor, self._job.budget, self._sandbox)
-            except NoRows:
-                where = f"at {printable(self._job.call.path)}" if self._job.call.path else "in this original"
-                raise Refusal(f"There are no rows {where}: no JSON list, JSON Lines, CSV or table. {LINES}") from None
+                self._load_tables(sql)
+                watchdog.start(self._job.bounds.query + 1)  # For one step that takes too long, as a pattern can.
+                self._sandbox.start_clock()
+                NumberCheck(self._sandbox, {name: self._sandbox.types_in(name) for name in self._tables}).check(sql)
+                cursor = self._sandbox.run(sql)
+                if cursor.description is None:
+                    raise Refusal("Give one SELECT, such as SELECT * FROM rows LIMIT 3.")
+                self._add_remarks()
+                names, rows = self._without_unasked_leaves([column[0] for column in cursor.description], cursor)
+                return reply(names, rows, self._job.budget, self._sandbox)
             except MemoryError:
                 raise Refusal(f"The query was stopped: it needs more than {human(MAX_HEAP)} of memory.") from None
             except sqlite3.Error as error:
                 if self._sandbox.stopped_because:
                     raise Refusal(f"The query was stopped: {self._sandbox.stopped_because}.") from None
-                raise Refusal(f"SQLite says: {printable(str(error)).rstrip('.')}. {self._help(str(error))}") from None
+                raise Refusal(
+                    f"SQLite says: {printable(str(error)).rstrip('.')}. {self._help(str(error), sql)}"
+                ) from None
 
-    def _run(self, sql: str) -> sqlite3.Cursor:
-        """Only the tables that the query turns out to name are loaded."""
+    def _load_tables(self, sql: str) -> None:
+        """SQLite tells what is missing, one thing at a time. Raises its error if that is nothing that can be loaded."""
+        for name in {name.lower() for name in _TABLE_INFO.findall(sql)}:
+            self._load(name)
         while True:
-            # This ends a single step that takes too long, such as a pattern that backtracks.
-            watchdog.start(self._job.bounds.query + 1)
             try:
-                return self._sandbox.run(sql)
+                self._sandbox.compile(sql)
+                return
             except sqlite3.OperationalError as error:
-                missing = _MISSING.fullmatch(str(error))
-                if not missing or missing[1].lower() in self._columns:
+                missing = _MISSING_TABLE.fullmatch(str(error))
+                leaves = sorted({name for name in names_in(sql) if _LEAF.fullmatch(name)})[:MAX_LEAVES]
+                if missing and missing[1].lower() not in self._tables:
+                    self._load(missing[1].lower())
+                elif str(error).startswith("no such column") and leaves != self._leaves:
+                    self._leaves = leaves
+                    for name in [name for name, facts in self._tables.items() if not facts.is_lines]:
+                        self._load(name)
+                else:
                     raise
-            self._attach(missing[1].lower())
 
-    def _attach(self, table: str) -> None:
+    def _load(self, name: str) -> None:
         job = self._job
         watchdog.start(LOAD_STALL_SECONDS)
-        try:
-            file = cached(job.file, f"{table} {job.call.path}", partial(self._load, table))
-            database = self._sandbox.attach(file, f"_{table}")
-        except sqlite3.Error as error:
-            raise Refusal(f"The store can't hold the table: {error}. Use pattern, or a path to fewer rows.") from None
-        self._remarks += (remarks := database.execute(f"SELECT * FROM _{table}._remarks").fetchall())
-        job.budget.remarks += [remark for column, remark in remarks if column is None]
-        job.budget.warning = job.budget.warning or database.execute(f"SELECT * FROM _{table}._warning").fetchone()[0]
-        self._columns[table] = [column[0] for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
+        if name == "lines":
+            file, facts = self._loader.load(job.file, job.call.path, Holding.LINES, leaves=())
+        elif name == "rows":
+            file, facts = self._loader.load(job.file, job.call.path, Holding.ROWS, self._leaves)
+        else:
+            file, facts = self._loader.load(self._other_original(name), "", Holding.ROWS_OR_ELSE_LINES, self._leaves)
+        self._sandbox.add_table(name, file, facts.columns)
+        self._tables[name] = facts
+        job.budget.warning = job.budget.warning or facts.warning
 
-    def _load(self, table: str, file: Path) -> None:
-        job, part = self._job, self._part(table == "lines")
-        job.budget.heed_tags(part.view)
-        with tables.new_database(file, job.max_cache) as database:
-            if table == "lines":
-                tables.write_lines(database, part.view)
-                path, remarks = part.path, []
-            elif source := find_rows(part, chosen=job.call.path not in ("", ROOT)):
-                job.budget.heed_tags(source.view)
-                path, remarks = source.path, tables.write_rows(database, source)
-            else:
-                raise NoRows
-            found = f"The table {table} is {printable(path)}." * (not job.call.path.startswith(path))
-            database.execute("CREATE TABLE _remarks (about, remark)")
-            database.executemany("INSERT INTO _remarks VALUES (?, ?)", [(None, found), *remarks])
-            database.execute("CREATE TABLE _warning AS SELECT ?", (job.budget.warning,))
+    def _other_original(self, handle: str) -> Path:
+        if len({handle, *self._tables} - {"rows", "lines"}) > MAX_OTHER_ORIGINALS:
+            raise Refusal(f"A query can name at most {MAX_OTHER_ORIGINALS} other originals.")
+        unknown = f"{printable(handle[:60])} is not a handle. Copy one from a marker."
+        found = self._job.others.get(handle, unknown)
+        if isinstance(found, str):
+            raise Refusal(found)
+        return found
 
-    def _help(self, error: str) -> str:
-        if "authoriz" in error:
+    def _add_remarks(self) -> None:
+        remarks = self._job.budget.remarks
+        for name, facts in self._tables.items():
+            is_own = name in ("rows", "lines")
+            if facts.path and not (is_own and self._job.call.path.startswith(facts.path)):
+                remarks.append(f"The table {name} is {printable(facts.path)}.")
+            remarks += (remark if is_own else f"In {name}: {remark}" for remark in facts.remarks)
+
+    def _without_unasked_leaves(
+        self, names: list[str], rows: Iterable[Sequence[object]]
+    ) -> tuple[list[str], Iterable[Sequence[object]]]:
+        """`SELECT *` gives a table's own columns, whichever nested fields the rest of the query names."""
+        unasked: set[int] = set()
+        for facts in self._tables.values():
+            everything = [name for _, name in facts.columns]
+            for end in range(len(everything), len(names) + 1) if facts.leaves else ():
+                if names[end - len(everything) : end] == everything:
+                    unasked.update(range(end - len(facts.leaves), end))
+        if not unasked:
+            return names, rows
+        kept = [place for place in range(len(names)) if place not in unasked]
+        return [names[place] for place in kept], ([row[place] for place in kept] for row in rows)
+
+    def _help(self, error: str, sql: str) -> str:
+        if "authoriz" in error or "is a view" in error:
             return "Only one SELECT is allowed."
-        if not self._columns:
+        if "->" in sql and sqlite3.sqlite_version_info < _FIRST_VERSION_WITH_ARROWS:
+            return f"SQLite {sqlite3.sqlite_version} has no -> or ->>. Write json_extract(column, '$.key')."
+        if not self._tables:
             with suppress(NoRows):
-                self._attach("rows")
-        if "rows" not in self._columns:
-            return LINES
-        names = (name if name.isidentifier() else tables.identifier(printable(name)) for name in self._columns["rows"])
-        quotes = "Text goes in 'single quotes'. " * error.startswith("no such column")
-        return f"{quotes}{LINES} The table rows has the columns {', '.join(names)}."
-
-
-def _reply(cursor: sqlite3.Cursor, budget: ReplyBudget, sandbox: Sandbox) -> Texts:
-    if cursor.description is None:
-        raise Refusal("Give one SELECT, such as SELECT * FROM rows LIMIT 3.")
-    cursor.connection.text_factory = as_text
-    names = [column[0] for column in cursor.description]
-    lines = [_line(names, budget.size)]
-    first: tuple[object, ...] = ()
-    size = total = 0
-    try:
-        for row in cursor:
-            total += 1
-            if size <= budget.size:
-                first = first or row
-                lines.append(_line(row, budget.size))
-                size += len(lines[-1])
-        counted = f"{total:,}"
-    except sqlite3.OperationalError:
-        if size <= budget.size or not sandbox.stopped_because:
-            raise
-        counted = f"at least {total:,}"
-
-    def build(rows: int) -> Texts:
-        note = f"{rows:,} of {counted} rows. Narrow the query, or go on with LIMIT and OFFSET."
-        return budget.texts("".join(lines[: rows + 1]), note * (rows < total))
-
-    def build_trimmed(width: int) -> Texts:
-        note = f"1 of {counted} rows, with long values trimmed. Select fewer columns, or use substr()."
-        return budget.texts(lines[0] + _line(first, width), note)
-
-    def build_narrowed(columns: int) -> Texts:
-        note = f"1 of {counted} rows, and {columns:,} of {len(names):,} columns. Select fewer columns."
-        return budget.texts(_line(names[:columns], budget.size) + _line(first[:columns], _NARROW_VALUE), note)
-
-    if (rows := budget.most(len(lines) - 1, build)) or not total:
-        return build(rows)
-    if width := budget.most(budget.size, build_trimmed):
-        return build_trimmed(width)
-    if columns := budget.most(len(names), build_narrowed):
-        return build_narrowed(columns)
-    raise Refusal("Not even one row fits in a reply. Select fewer columns.")
-
-
-def _line(values: tuple[object, ...] | list[str], width: int) -> str:
-    return tables.as_json([_shown(value, width) for value in values]) + "\n"
-
-
-def _shown(value: object, width: int) -> object:
-    if isinstance(value, bytes):
-        value = value[:width].hex()
-    if isinstance(value, str) and len(value) > width:
-        return value[:width] + ELLIPSIS
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+                self._load("rows")
+        sentences = []
+        if error.startswith("no such column"):
+            sentences.append("""Text goes in 'single quotes', and a nested field in double ones, as in "a.b".""")
+        if "mcpcap:" in sql and ("syntax error" in error or "unrecognized token" in error):
+            sentences.append("Another original's handle goes in double quotes.")
+        sentences.append("The table lines has the columns line, text.")
+        for name, facts in self._tables.items():
+            names = [name if name.isidentifier() else identifier(printable(name)) for _, name in facts.columns]
+            if name != "lines":
+                sentences.append(f"The table {name} has the columns {', '.join(names)}.")
+        return " ".join(sentences)

@@ -1,15 +1,16 @@
-"""A sketch is all of a JSON value that could be shown, in memory that its room bounds.
+"""The kinds of sketch. A value that is held whole is just its compact bytes.
 
-A value that is held whole is just its compact bytes. `len` of any sketch is what showing all of it would cost.
+`len` of any sketch is what showing all of it would cost.
 """
 
 from dataclasses import dataclass
 
 from mcpcap.common.marker import SHORTEST_CUT
-from mcpcap.cut.first_last import FirstLast
+from mcpcap.cut.sketch.first_last import FirstLast
+from mcpcap.cut.sketch.table import TableSketch
 from mcpcap.jsonscan.pieces import split_member, whole_items
 from mcpcap.maps.text import TextMap
-from mcpcap.rows.digest import Digest
+from mcpcap.reading.rows.digest import Digest
 
 type Sketch = bytes | Text | Collection | Member | Omitted
 
@@ -41,8 +42,8 @@ class Collection(FirstLast[Sketch]):
 
     brackets: bytes
     size: int = 0
-    original: int = 0
-    """Its size with nothing replaced by notes."""
+    original_size: int = 0
+    """With the base64 that notes stand for."""
     weight: int = 0
     digest: Digest | None = None
 
@@ -56,16 +57,18 @@ class Collection(FirstLast[Sketch]):
     def least(self, item: Sketch) -> int:
         """A member needs its key and a mark. A row needs its small fields whole, and something of the others."""
         if self.is_object:
-            return min(len(item), len(as_member(item).key) + 1 + SHORTEST_CUT) + 1
+            key_and_mark = len(as_member(item).key) + 1 + SHORTEST_CUT
+            return min(len(item), key_and_mark) + 1
         fields: list[Sketch] = []
         if isinstance(item, Collection) and item.is_object:
             fields += item.held
         elif isinstance(item, bytes) and item.startswith(b"{"):
             fields += whole_items(item, 1, len(item))
-        return min(len(item), max(LEAST_ITEM, sum(min(len(field), _LEAST_FIELD) + 1 for field in fields))) + 1
+        some_of_each = sum(min(len(field), _LEAST_FIELD) + 1 for field in fields)
+        return min(len(item), max(LEAST_ITEM, some_of_each)) + 1
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class JsonInText:
     before: bytes
     value: Collection
@@ -73,27 +76,27 @@ class JsonInText:
     is_spaced: bool
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Text:
-    """A string's text, and the JSON that it is or surrounds, if it is one."""
+    """A string's text, with notes in place of its base64."""
 
     size: int
-    room: int
-    plain: TextMap
+    """Of the original."""
     plain_size: int
-    """The size with notes in place of base64."""
+    """With the notes."""
+    base64_savings: list[int]
+    """How much shorter each of its first notes is than its run."""
+    room: int
+    map: TextMap
+    structure: JsonInText | TableSketch | None
+    """What it has been read as, unless that is only text."""
     escaping: float
     """How many times longer its start is as a JSON string."""
     is_untrusted: bool
-    base64_savings: list[int]
-    """How much shorter each of its first notes is than its run."""
-    json: JsonInText | None = None
-    is_borrowed: bool = False
-    """From an earlier copy of the same text, whose sketch must stay as it is."""
 
     def __len__(self) -> int:
-        if self.json is not None:
-            return len(self.json.before) + len(self.json.value) + len(self.json.after)
+        if isinstance(self.structure, JsonInText):
+            return len(self.structure.before) + len(self.structure.value) + len(self.structure.after)
         if self.plain_size != self.size:
             # Text with notes may well fit whole, so leave room for its quotes and escapes.
             return self.plain_size + self.plain_size // 16 + 2
@@ -114,25 +117,24 @@ def weight(sketch: Sketch) -> int:
     return 0
 
 
-def original_size(sketches: list[Sketch]) -> int:
+def original_size(sketch: Sketch) -> int:
     """With the base64 that notes stand for."""
-    if all_whole(sketches):
-        return sum(map(len, sketches))
-    return sum(map(_original_size, sketches))
-
-
-def _original_size(sketch: Sketch) -> int:
     match sketch:
         case Member():
-            return _original_size(sketch.key) + 1 + _original_size(sketch.value)
+            return original_size(sketch.key) + 1 + original_size(sketch.value)
         case Collection():
-            return sketch.original
+            return sketch.original_size
         case Text():
-            return sketch.size + 2
+            return sketch.size + len('""')
     return len(sketch)
 
 
+def original_sizes(sketches: list[Sketch]) -> int:
+    return sum(map(len if all_whole(sketches) else original_size, sketches))
+
+
 def all_whole(sketches: list[Sketch]) -> bool:
+    """Lists may hold tens of thousands of whole items, which then need no Python step each."""
     return set(map(type, sketches)) <= {bytes}
 
 

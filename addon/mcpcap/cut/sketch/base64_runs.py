@@ -60,7 +60,8 @@ class Base64Filter:
                 if end < 0:
                     self._run += len(text) - start
                     return b"".join(kept)
-                copied = end + (2 if text.startswith(b"==", end) else text.startswith(b"=", end))
+                padding = text[end : end + 2]
+                copied = end + len(padding) - len(padding.lstrip(b"="))
                 kept.append(self._close_run(copied - start))
             elif end < 0:
                 break
@@ -70,7 +71,8 @@ class Base64Filter:
     def _close_run(self, rest: int) -> bytes:
         size, self._run = self._run + rest, 0
         note = base64_note(size)
-        self.savings += [size - len(note)] * (len(self.savings) < _MOST_SAVINGS)
+        if len(self.savings) < _MOST_SAVINGS:
+            self.savings.append(size - len(note))
         return note
 
 

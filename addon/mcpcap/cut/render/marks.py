@@ -1,0 +1,67 @@
+"""The marks that stand in a JSON list, or among a result's blocks, for what is left out of it."""
+
+from mcpcap.common.marker import Gap, items_mark, mark, quoted_name
+from mcpcap.common.printable import map_line
+from mcpcap.cut.render.selection import Costs
+from mcpcap.jsonscan.pieces import quote
+from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow
+from mcpcap.reading.rows.trees import TreeDigest
+
+# For a mark that has numbers to give.
+GAP_COST = 150
+_ITEMS_MARK_COST = len(quote(items_mark(range(10**6, 10**7)))) + 2
+# A tree's odd nodes may take this part of its budget.
+_TREE_PART = 4
+
+
+def list_mark(gap: Gap, digest: str) -> bytes:
+    detail = f"{gap.returned} shown{gap.remark}"
+    return mark(gap.amount, f"{detail}. {digest}" if digest else detail)
+
+
+def index_mark(index: list[IndexEntry], digest: Digest) -> bytes:
+    """Each item's position and name. A map's items have only their keys."""
+    by = " and ".join(map(digest.name_of, digest.named_by))
+    entries = "; ".join(_entry(entry, is_key=not by) for entry in index)
+    span = range(index[0].position, index[-1].position + 1)
+    return items_mark(span, f"by {by}: {entries}" if by else f"their keys: {entries}")
+
+
+def tree_mark(tree: TreeDigest, *, path: str, amount: int, budget: int) -> bytes:
+    """Nothing, unless some node differs."""
+    listed: list[str] = []
+    left = budget // _TREE_PART
+    for node in tree.shown:
+        words = map_line(f"{path}{node.path} {node.fields}".encode(errors="replace")).decode().replace("...", "…")
+        left -= len(words.encode())
+        if left < 0:
+            break
+        listed.append(words)
+    if not listed:
+        return b""
+    verb = "differs" if tree.odd == 1 else "differ"
+    such_as = ", such as" if len(listed) < tree.odd else ":"
+    return mark(amount, f"{tree.odd:,} of {tree.nodes:,} nodes {verb}{such_as} {'; '.join(listed)}")
+
+
+def json_costs(digest: Digest | None, *, has_marker: bool) -> Costs:
+    """A list that holds the marker needs no mark for its gap."""
+    names = " and ".join(map(digest.name_of, digest.named_by)) if digest else ""
+
+    def rare_row(row: RareRow, most: int) -> int:
+        return min(len(row.written), most) + _ITEMS_MARK_COST
+
+    def escaped_size(words: str) -> int:
+        return len(quote(words.encode())) - len('""')
+
+    return Costs(
+        gap=0 if has_marker else GAP_COST,
+        rare_row=rare_row,
+        index_frame=_ITEMS_MARK_COST + escaped_size(f": by {names}: their keys"),
+        index_entry=lambda entry: escaped_size(_entry(entry, is_key=not names) + "; "),
+        digest=escaped_size,
+    )
+
+
+def _entry(entry: IndexEntry, *, is_key: bool) -> str:
+    return quoted_name(entry.name) if is_key else f"{entry.position} {quoted_name(entry.name)}"

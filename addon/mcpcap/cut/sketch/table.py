@@ -1,0 +1,106 @@
+"""The sketch of a text that is rows: its first and last rows as they were written, and their digest."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mcpcap.cut.sketch.first_last import FirstLast
+from mcpcap.reading.notations.notation import FoundRows, RowStretch
+from mcpcap.reading.rows.digest import Digest, IndexEntry
+from mcpcap.reading.rows.survey import TableSurvey
+
+# The rows of a table up to this long that have no names are known by how they start.
+_SHORT_TABLE = 100
+_START_BYTES = 160
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class TableSketch(FirstLast[bytes]):
+    before: bytes
+    """Any prose, and the header."""
+    after: bytes
+    digest: Digest | None
+    row_starts: tuple[IndexEntry, ...]
+    is_log: bool
+    breaks_off: bool
+    has_lines: bool
+    """Whether each row starts a line. Otherwise they are known by their positions."""
+
+    def costs(self, items: Iterable[bytes], budget: int) -> list[int]:
+        """A row is whole or left out."""
+        return list(map(len, items))
+
+    def trim(self, room: int) -> None:
+        first, last = self.choose(room, head_ratio=1).first, self.choose(room, head_ratio=0).last
+        if len(first) + len(last) < self.count:
+            self.head, self.tail = first, last
+
+
+class TableScanner:
+    """Its methods raise Withdrawn if the text is not to be cut as rows."""
+
+    def __init__(self, found: FoundRows, room: int) -> None:
+        self.is_log = found.notation.is_log
+        self._notation, self._start = found
+        self._room = room
+        self._survey = TableSurvey(found.notation, room)
+        self._before = b""
+        self._head: list[bytes] = []
+        self._head_size = 0
+        self._tail: deque[RowStretch] = deque()
+        self._row_starts: list[IndexEntry] = []
+        self._rows = self._line_ends = 0
+
+    @property
+    def accounted(self) -> int:
+        """How much of the text is known to be rows, or what stands before them."""
+        return self._start + self._survey.size
+
+    def feed(self, piece: bytes) -> None:
+        lacking = self._start - len(self._before)
+        self._before += piece[:lacking]
+        self._keep(self._survey.feed(piece[lacking:]))
+
+    def end(self) -> TableSketch:
+        summary = self._survey.end()
+        self._keep(summary.last_stretches)
+        tail = [row for stretch in self._tail for row in self._notation.split(stretch.written)]
+        if summary.added_line_end:
+            ending = tail or self._head
+            ending[-1] = ending[-1][:-1]
+        ends_in_line_end = [row.endswith(b"\n") for row in [self._before, *self._head[:-1]] if row]
+        return TableSketch(
+            head=self._head,
+            tail=tail,
+            count=summary.count,
+            before=self._before,
+            after=summary.after,
+            digest=summary.digest,
+            row_starts=tuple(self._row_starts) if summary.count <= _SHORT_TABLE else (),
+            is_log=self.is_log,
+            breaks_off=summary.breaks_off,
+            has_lines=2 * sum(ends_in_line_end) > len(ends_in_line_end) or not ends_in_line_end,
+        )
+
+    def _keep(self, stretches: list[RowStretch]) -> None:
+        for stretch in stretches:
+            is_in_head = self._head_size <= self._room
+            self._rows += stretch.rows
+            rows = self._notation.split(stretch.written) if is_in_head or self._rows <= _SHORT_TABLE else []
+            if self._rows <= _SHORT_TABLE:
+                self._keep_starts(rows)
+            if is_in_head:
+                self._head += rows
+                self._head_size += len(stretch.written)
+                continue
+            self._tail.append(stretch)
+            while sum(len(later.written) for later in self._tail) - len(self._tail[0].written) > self._room:
+                self._tail.popleft()
+
+    def _keep_starts(self, rows: list[bytes]) -> None:
+        for row in rows:
+            bare = row.lstrip(b"\r\n")
+            self._line_ends += row.count(b"\n")
+            start = bare[: _START_BYTES + 1].partition(b"\n")[0].decode(errors="ignore")
+            entry = IndexEntry(position=len(self._row_starts), line=self._line_ends - bare.count(b"\n"), name=start)
+            self._row_starts.append(entry._replace(name=start + "…") if len(bare) > len(start) + 2 else entry)

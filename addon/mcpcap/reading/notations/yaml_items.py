@@ -1,0 +1,115 @@
+"""A YAML list of mappings, or a stream of documents."""
+
+import re
+from itertools import pairwise
+
+from mcpcap.reading.notations import yaml_values
+from mcpcap.reading.notations.notation import FoundRows, Notation, RowStretch
+from mcpcap.reading.rows.batch import RowBatch, ValueBatch
+from mcpcap.reading.withdrawn import Withdrawn
+
+_KEY = rb"""(?:[\w$@][\w./$@-]*+|"[^"\n]*+"|'[^'\n]*+'):(?: |\r?\n)"""
+_FIRST_ITEM = re.compile(rb"( *+)- ++(?:&\w++\s++)?%s" % _KEY)
+_FIRST_DOCUMENT = re.compile(rb"(?:---[ \r]*+\n|#.*+\n|\r?\n)*+%s" % _KEY)
+_TOP_KEY = re.compile(rb"^%s" % _KEY, re.MULTILINE)
+_DOCUMENT_START = re.compile(rb"\n(?=---(?:[ \r]*+\n| #))")
+# A line in the margin that belongs to no document, such as a fence or a sentence.
+_AFTER_DOCUMENTS = re.compile(rb"\n(?![\s#]|- |---|\.\.\.|%s|\Z)" % _KEY)
+
+
+def find_list(opening: bytes, start: int) -> FoundRows | None:
+    item = _FIRST_ITEM.match(opening, start)
+    if item is None or _FIRST_ITEM.search(opening, 0, start) or re.search(rb"^ *- ", opening[:start], re.MULTILINE):
+        return None
+    return FoundRows(YamlList(indent=len(item[1])), start)
+
+
+def find_documents(opening: bytes, start: int) -> FoundRows | None:
+    if not _FIRST_DOCUMENT.match(opening, start) or _TOP_KEY.search(opening, 0, start):
+        return None
+    is_likely = opening.startswith((b"---", b"apiVersion:"), start) or _DOCUMENT_START.search(opening, start)
+    return FoundRows(YamlDocuments(), start) if is_likely else None
+
+
+class _YamlRows(Notation):
+    label = "YAML"
+    has_outline = True
+
+    def __init__(self, *, next_row: re.Pattern[bytes], after_rows: re.Pattern[bytes]) -> None:
+        """Each pattern matches the line end before such a line."""
+        self._next_row = next_row
+        self._after_rows = after_rows
+        self._parser = yaml_values.YamlParser()
+        self._has_ended = False
+
+    def take(self, data: bytes, is_last: bool) -> RowStretch:
+        data = b"" if self._has_ended else data[: data.rfind(b"\n") + 1]
+        if after := self._after_rows.search(data):
+            self._has_ended = True
+            rows = self.split(data[: after.end()])
+        else:
+            rows = self.split(data)
+            if not is_last:
+                rows = rows[:-1]
+        return RowStretch(b"".join(rows), len(rows))
+
+    def split(self, written: bytes) -> list[bytes]:
+        starts = [0, *(found.end() for found in self._next_row.finditer(written)), len(written)]
+        return [written[start:end] for start, end in pairwise(starts) if end > start]
+
+    def skim(self, stretch: RowStretch) -> RowBatch | None:
+        if b"<<: " in stretch.written:
+            return None  # A row takes fields from another.
+        rows = [yaml_values.skim(row.decode(errors="replace")) for row in self.split(stretch.written)]
+        return ValueBatch(rows) if all(rows) else None
+
+    def may_go_on(self, data: bytes) -> bool:
+        return not self._has_ended
+
+    def holds_row(self, text: bytes) -> bool:
+        return self._next_row.search(b"\n" + text) is not None
+
+    def check_end(self, rest: bytes, count: int) -> None:
+        if count < 2:
+            raise Withdrawn("it is one document, and no list")
+
+    def _batch(self, values: list[object], stretch: RowStretch) -> RowBatch:
+        if len(values) != stretch.rows:
+            raise Withdrawn("its items are not where its lines say")
+        return ValueBatch(values)
+
+
+class YamlList(_YamlRows):
+    def __init__(self, indent: int) -> None:
+        super().__init__(
+            next_row=re.compile(rb"\n(?= {%d}-(?: |\r?\n))" % indent),
+            after_rows=re.compile(rb"\n(?! {%d}(?: |-(?: |\r?\n))| *+[#\r\n]|\Z)" % indent),
+        )
+
+    def parse(self, stretch: RowStretch) -> RowBatch:
+        lists = self._parser.documents(stretch.written, cells_at_depth=2)
+        return self._batch(lists[0] if len(lists) == 1 and isinstance(lists[0], list) else [], stretch)
+
+
+class YamlDocuments(_YamlRows):
+    def __init__(self) -> None:
+        super().__init__(next_row=_DOCUMENT_START, after_rows=_AFTER_DOCUMENTS)
+
+    def split(self, written: bytes) -> list[bytes]:
+        """A document that holds only comments, as Helm leaves them, is part of the next."""
+        rows: list[bytes] = []
+        empty = b""
+        for document in super().split(written):
+            if _TOP_KEY.search(document):
+                rows.append(empty + document)
+                empty = b""
+            else:
+                empty += document
+        return rows
+
+    def parse(self, stretch: RowStretch) -> RowBatch:
+        documents = self._parser.documents(stretch.written, cells_at_depth=1)
+        return self._batch([document for document in documents if document is not None], stretch)
+
+    def holds_row(self, text: bytes) -> bool:
+        return _TOP_KEY.search(text) is not None and super().holds_row(text)

@@ -1,0 +1,154 @@
+"""YAML as JSON's values: parsed in full for the reader's table, and skimmed for a cut, where that would be too slow.
+
+A plain scalar is null, a boolean or a number only as YAML 1.2 has them, and only if that alters nothing. So `no`,
+`1.10` and `22:22` stay text.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from mcpcap.jsonscan.skeleton import MAX_DEPTH
+from mcpcap.reading.withdrawn import Withdrawn
+
+_CONSTANTS: dict[str, object] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
+# Aliases may make a stretch this many times as large, and this much more.
+_MOST_EXPANSION = 20
+_FREE_EXPANSION = 1024**2
+
+_SKIMMED_DEPTH = 3
+# A key that is not far in, its value, and the start of the next line that holds anything.
+_MEMBER = re.compile(
+    r"""^( {0,10}+)([\w$@][\w./$@ -]*+|"[^"\\\n]*+"|'[^'\n]*+'):(?: ++(.*+)|\r?$)"""
+    r"(?=(?:\n *+(?:#.*+|\r)?+$)*+\n?+( *+)(-?))",
+    re.MULTILINE,
+)
+_FIRST_DASH = re.compile(r"\A( *+)-(?= |\r?\n)")
+_SIMPLY_QUOTED = re.compile(r""""[^"\\]*+"|'[^']*+'""")
+
+
+def plain_scalar(text: str, *, is_cell: bool) -> object:
+    """The numerals in a row's own fields stay text, to be typed with their whole column."""
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    number = None if is_cell else _NUMBER.fullmatch(text)
+    if number is None:
+        return text
+    value = float(text) if number[1] else int(text)
+    return value if str(value) == text else text
+
+
+@dataclass(slots=True)
+class _OpenContainer:
+    items: list[Any]
+    """Of a mapping, its keys and values in turn."""
+    is_mapping: bool
+    anchor: str | None
+    size_before: int
+
+
+class YamlParser:
+    """It keeps its anchors, since an item may refer to one in an earlier stretch."""
+
+    def __init__(self) -> None:
+        self._anchors: dict[str, tuple[object, int]] = {}
+
+    def documents(self, written: bytes, *, cells_at_depth: int) -> list[Any]:
+        # It takes 20 ms to load, which no other notation should wait for.
+        import yaml
+
+        loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+        most_size = _MOST_EXPANSION * len(written) + _FREE_EXPANSION
+        stack = [_OpenContainer([], is_mapping=False, anchor=None, size_before=0)]
+        size = 0
+        events: Iterable[Any] = yaml.parse(written.decode(errors="replace"), loader)
+        try:
+            for event in events:
+                kind, top = type(event), stack[-1]
+                if kind is yaml.ScalarEvent:
+                    value = event.value
+                    size += len(value) + 1
+                    if not event.style and not event.tag and not (top.is_mapping and len(top.items) % 2 == 0):
+                        value = plain_scalar(value, is_cell=len(stack) == cells_at_depth + 1)
+                    if event.anchor:
+                        self._anchors[event.anchor] = value, len(event.value)
+                    top.items.append(value)
+                elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                    stack.append(_OpenContainer([], kind is yaml.MappingStartEvent, event.anchor, size))
+                    size += 1
+                    if len(stack) > MAX_DEPTH:
+                        raise Withdrawn(f"it is nested more than {MAX_DEPTH} levels deep")
+                elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                    stack.pop()
+                    value = _mapping(top.items) if top.is_mapping else top.items
+                    if top.anchor:
+                        self._anchors[top.anchor] = value, size - top.size_before
+                    stack[-1].items.append(value)
+                elif kind is yaml.AliasEvent:
+                    if event.anchor not in self._anchors:
+                        raise Withdrawn("an alias names nothing in the rows before it")
+                    value, expansion = self._anchors[event.anchor]
+                    size += expansion
+                    if size > most_size:
+                        raise Withdrawn(f"its aliases make it more than {_MOST_EXPANSION} times as large")
+                    top.items.append(value)
+        except yaml.YAMLError:
+            raise Withdrawn("an item is not well formed") from None
+        return stack[0].items
+
+
+def _mapping(items: list[Any]) -> dict[str, Any]:
+    keys = items[::2]
+    if set(map(type, keys)) - {str}:
+        raise Withdrawn("a key is not plain text")
+    mapping = dict(zip(keys, items[1::2], strict=True))
+    if len(mapping) < len(keys):
+        raise Withdrawn("a key comes twice")
+    if "<<" in mapping:
+        merged = mapping.pop("<<")
+        for other in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(other, dict):
+                raise Withdrawn("an item is not well formed")
+            mapping = other | mapping
+    return mapping
+
+
+def skim(row: str) -> dict[str, Any]:
+    """The outer fields of one mapping in block style. Lists, deep values and those of several lines are `...`."""
+    fields: dict[str, Any] = {}
+    # The mappings that a line may belong to, each with the indentation of its key. An unread one is None.
+    open_mappings: list[tuple[int, dict[str, Any] | None]] = [(-1, fields)]
+    for spaces, key, value, next_spaces, next_dash in _MEMBER.findall(_FIRST_DASH.sub(r"\1 ", row)):
+        indent = len(spaces)
+        while open_mappings[-1][0] >= indent:
+            open_mappings.pop()
+        parent = open_mappings[-1][1]
+        if parent is None:
+            continue
+        key, value = key.strip("\"'"), value.rstrip()
+        goes_on = len(next_spaces) > indent
+        if goes_on and not value and not next_dash and len(open_mappings) < _SKIMMED_DEPTH and len(next_spaces) <= 10:
+            parent[key] = {}
+            open_mappings.append((indent, parent[key]))
+        elif goes_on or (next_dash and not value and len(next_spaces) == indent):
+            parent[key] = ...
+            open_mappings.append((indent, None))
+        else:
+            parent[key] = _skimmed_scalar(value, is_cell=len(open_mappings) == 1)
+    return fields
+
+
+def _skimmed_scalar(text: str, *, is_cell: bool) -> object:
+    if _SIMPLY_QUOTED.fullmatch(text):
+        return text[1:-1]
+    if text.startswith("'") and text.endswith("'"):
+        return text[1:-1].replace("''", "'")
+    if text.startswith(("'", '"', "[", "{", "&", "*", "!", "|", ">", "#")):
+        return ...
+    return plain_scalar(text.partition(" #")[0].rstrip(), is_cell=is_cell)

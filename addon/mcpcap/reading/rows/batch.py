@@ -1,0 +1,128 @@
+"""Some rows, parsed, as columns. Whatever the notation, a field that a row lacks is None."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import chain, count, repeat
+from typing import Any
+
+type Column = Sequence[Any]
+
+
+class RowBatch(ABC):
+    rows: int
+    keys: list[str] | None = None
+    """Of the rows, if they are the members of a map."""
+    has_cells = False
+
+    @abstractmethod
+    def names(self) -> Iterable[str]:
+        """Of the fields, in order of appearance. They may be as many as the rows."""
+
+    @abstractmethod
+    def column(self, name: str) -> Column: ...
+
+    def values_in_row(self) -> int:
+        """On average."""
+        return len(list(self.names()))
+
+
+class ColumnBatch(RowBatch):
+    def __init__(self, columns: dict[str, Column], keys: list[str] | None = None) -> None:
+        self.keys = keys
+        self.rows = len(next(iter(columns.values())))
+        self._columns = columns
+
+    def names(self) -> Iterable[str]:
+        return self._columns
+
+    def column(self, name: str) -> Column:
+        return self._columns[name]
+
+
+class CellBatch(ColumnBatch):
+    """Rows whose cells are all text, as written. An empty cell is None."""
+
+    has_cells = True
+
+    def __init__(self, names: Sequence[str], columns: Iterable[Sequence[str]]) -> None:
+        super().__init__(dict(zip(names, columns, strict=True)))
+
+    def column(self, name: str) -> Column:
+        cells = self._columns[name]
+        return cells if all(cells) else [cell or None for cell in cells]
+
+
+class ValueBatch(RowBatch):
+    """Rows that are JSON values. Those that are arrays have the fields `c1`, `c2`…, and plain values have `value`."""
+
+    def __init__(self, values: list[Any], keys: list[str] | None = None) -> None:
+        self.values = values
+        self.keys = keys
+        self.rows = len(values)
+        self._records: list[dict[str, Any]] = values
+        self._columns: dict[str, Column] = {}
+        kinds = set(map(type, values))
+        if kinds.isdisjoint((dict, list)):
+            self._columns = {"value": values}
+        elif kinds == {list} and len(set(map(len, values))) == 1 and values[0]:
+            self._columns = _as_record(list(zip(*values, strict=True)))
+        elif kinds != {dict}:
+            self._records = list(map(_as_record, values))
+
+    def names(self) -> Iterable[str]:
+        return self._columns or keys_of(self._records)
+
+    def column(self, name: str) -> Column:
+        if self._columns:
+            return self._columns.get(name) or [None] * self.rows
+        return list(map(dict.get, self._records, repeat(name)))
+
+    def values_in_row(self) -> int:
+        return len(self._columns) or sum(map(len, self._records)) // self.rows
+
+
+def _as_record(value: Any) -> dict[str, Any]:
+    if isinstance(value, list):
+        return {position_name(position): cell for position, cell in enumerate(value)}
+    return value if isinstance(value, dict) else {"value": value}
+
+
+def position_name(position: int) -> str:
+    """For a column that has no name of its own."""
+    return f"c{position + 1}"
+
+
+def keys_of(records: Sequence[dict[str, Any]]) -> Iterable[str]:
+    """In order of appearance."""
+    if len(set[str]().union(*records)) == len(records[0]):
+        return records[0]
+    return dict.fromkeys(chain.from_iterable(records))
+
+
+def members(column: Column, step: str | int) -> Column:
+    """One step into each value: by a key into objects, or by a position into arrays."""
+    if isinstance(step, int):
+        return [value[step] if type(value) is list and len(value) > step else None for value in column]
+    try:
+        return list(map(dict.get, column, repeat(step)))
+    except TypeError:
+        return [value.get(step) if type(value) is dict else None for value in column]
+
+
+def step_name(step: str | int) -> str:
+    """What a step adds to the name of a leaf, as in `fields.labels[0].name`."""
+    return f"[{step}]" if isinstance(step, int) else f".{step}"
+
+
+class ColumnNames:
+    """Gives each field a name that no other has. To SQLite, the case of ASCII letters makes no difference."""
+
+    def __init__(self) -> None:
+        self._taken = {b"_key"}
+
+    def add(self, field: str) -> str:
+        name = field.encode(errors="backslashreplace").decode().replace("\0", r"\0")
+        options = chain([name], (f"{name}_{number}" for number in count(2)))
+        free = next(option for option in options if option.encode().lower() not in self._taken)
+        self._taken.add(free.encode().lower())
+        return free

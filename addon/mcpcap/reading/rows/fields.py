@@ -1,0 +1,196 @@
+"""Counts what each field of some rows holds, and each leaf inside a nested field."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from itertools import count, islice
+from typing import Any
+
+from mcpcap.reading.rows.batch import Column, RowBatch, keys_of, members
+from mcpcap.reading.rows.column_type import ColumnType, converted
+from mcpcap.reading.rows.totals import ColumnSum
+
+MOST_TOP_FIELDS = 64
+MOST_FIELDS = 256
+# Lists of up to this many items may get an index, for which each field's texts are kept.
+MOST_NAMED = 1000
+_DEEPEST = 6
+# An object with more keys than this among the rows is a map, and a longer array is a list. Neither has leaves.
+_MOST_KEYS = 48
+_LONGEST_TUPLE = 2
+# A field's values are counted while they are at most 256, so that each row takes one byte, and no longer than this.
+_MOST_COUNTED_CHARACTERS = 32 * 1024
+_LONGEST_MEAN_TEXT = 200
+
+_NONE = type(None)
+# A notation that only skims its rows gives `...` for a value that it didn't read.
+_UNREAD = type(...)
+
+
+class StandIn(Enum):
+    """Counted in the place of a value that can't be a key of a dict, or that equals a number there."""
+
+    FALSE = "false"
+    TRUE = "true"
+    EMPTY_ARRAY = "[]"
+    ARRAY = "[…]"
+    EMPTY_OBJECT = "{}"
+    OBJECT = "{…}"
+
+    __hash__ = object.__hash__  # That of an Enum runs in Python, once for each row.
+
+
+_STAND_INS = {
+    bool: (StandIn.FALSE, StandIn.TRUE),
+    list: (StandIn.EMPTY_ARRAY, StandIn.ARRAY),
+    dict: (StandIn.EMPTY_OBJECT, StandIn.OBJECT),
+}
+
+
+class ValueCounts:
+    """Which of up to 256 values each row has."""
+
+    def __init__(self, rows_before: int) -> None:
+        self._codes: defaultdict[Any, int] = defaultdict(count().__next__)
+        self.rows = bytearray()
+        """The code of each row's value."""
+        self.times: defaultdict[int, int] = defaultdict(int)
+        """How many rows have each code."""
+        if rows_before:
+            self.add([None] * rows_before, {_NONE})
+
+    def add(self, column: Column, kinds: set[type]) -> bool:
+        """False once there are too many values, or too long ones, to go on."""
+        if len(kinds) == 1 and (pair := _STAND_INS.get(type(column[0]))):
+            column = list(map(pair.__getitem__, map(bool, column)))
+        elif not kinds.isdisjoint(_STAND_INS):
+            column = [_STAND_INS[type(value)][bool(value)] if type(value) in _STAND_INS else value for value in column]
+        known = len(self._codes)
+        try:
+            codes = bytes(map(self._codes.__getitem__, column))
+        except ValueError:
+            return False
+        self.rows += codes
+        for code in range(len(self._codes)) if len(self._codes) <= 8 else set(codes):
+            self.times[code] += codes.count(code)
+        if str in kinds and len(self._codes) > known:
+            return sum(len(value) for value in self._codes if type(value) is str) <= _MOST_COUNTED_CHARACTERS
+        return True
+
+    def by_value(self) -> list[tuple[Any, int]]:
+        return [(value, self.times[code]) for value, code in self._codes.items()]
+
+    def positions(self, code: int, start: int = 0) -> Iterator[int]:
+        position = start - 1
+        while (position := self.rows.find(code, position + 1)) >= 0:
+            yield position
+
+
+class Field:
+    def __init__(self, path: tuple[str | int, ...], rows_before: int) -> None:
+        self.path = path
+        self.type = ColumnType()
+        self.counts: ValueCounts | None = ValueCounts(rows_before)
+        self.sum = ColumnSum()
+        self.texts: list[str | None] | None = [None] * rows_before if rows_before < MOST_NAMED else None
+        """Of each row, while the field may be the one that names it."""
+        self.children: dict[str | int, Field] = {}
+        self._has_leaves = len(path) < _DEEPEST
+
+    @property
+    def is_open(self) -> bool:
+        """Whether more rows can change what is said of it."""
+        is_counted = self.counts is not None or self.texts is not None
+        return is_counted or self.type.may_hold_numbers or bool(self.children)
+
+    def add(self, column: Column, *, sums: bool) -> list[str | int]:
+        """Gives the steps to the leaves that these values have."""
+        kinds = set(map(type, column))
+        typed = self.type.add(column, kinds)
+        if sums and self.type.span:
+            self.sum.add(typed)
+        if _UNREAD in kinds:
+            self.counts = self.texts = None
+            return self._drop_leaves()
+        if self.counts is not None and not self.counts.add(column, kinds):
+            self.counts = None
+        self._add_texts(column, kinds)
+        return self._steps(column, kinds) if self._has_leaves else []
+
+    def _add_texts(self, column: Column, kinds: set[type]) -> None:
+        if self.texts is None:
+            return
+        rows = len(self.texts) + len(column)
+        may_be_names = rows <= MOST_NAMED and kinds <= {str, _NONE}
+        if not may_be_names or sum(map(len, filter(None, column))) > _LONGEST_MEAN_TEXT * (rows + 8):
+            self.texts = None
+        else:
+            shared: dict[str, str] = {}  # Equal texts take their memory once.
+            self.texts += map(shared.setdefault, column, column)
+
+    def _steps(self, column: Column, kinds: set[type]) -> list[str | int]:
+        steps: list[str | int] = []
+        if dict in kinds:
+            objects = column if len(kinds) == 1 else [value for value in column if type(value) is dict]
+            steps += islice(keys_of(objects), _MOST_KEYS + 1)
+        if list in kinds:
+            longest = max(len(value) for value in column if type(value) is list)
+            if longest > _LONGEST_TUPLE:
+                return self._drop_leaves()
+            steps += range(longest)
+        if len({*self.children, *steps}) > _MOST_KEYS:
+            return self._drop_leaves()
+        return steps
+
+    def _drop_leaves(self) -> list[str | int]:
+        self._has_leaves = False
+        self.children = {}
+        return []
+
+    def values(self) -> list[tuple[Any, int]]:
+        """Each value as a query finds it, and how many rows have it. The commonest come first."""
+        merged: defaultdict[Any, int] = defaultdict(int)
+        for value, times in self.counts.by_value() if self.counts else ():
+            if type(value) is str and self.type.converts_texts:
+                value = converted(value)
+            merged[_STAND_INS[bool][value] if type(value) is bool else value] += times
+        return sorted(merged.items(), key=lambda each: -each[1])
+
+
+class FieldTree:
+    """The fields of one list. Outer ones are met first, so they are the last to be left out for want of places."""
+
+    def __init__(self) -> None:
+        self.top: dict[str | int, Field] = {}
+        self.rows = 0
+        self.has_more = False
+        self._made = 0
+
+    def add(self, batch: RowBatch) -> None:
+        self._meet(islice(batch.names(), 2 * MOST_TOP_FIELDS), self.top, path=(), most=MOST_TOP_FIELDS)
+        waiting = deque((field, batch.column(str(name))) for name, field in self.top.items() if field.is_open)
+        while waiting:
+            field, column = waiting.popleft()
+            self._meet(field.add(column, sums=batch.has_cells), field.children, path=field.path, most=MOST_FIELDS)
+            waiting += ((child, members(column, step)) for step, child in field.children.items() if child.is_open)
+        self.rows += batch.rows
+
+    def _meet(
+        self, steps: Iterable[str | int], fields: dict[str | int, Field], *, path: tuple[str | int, ...], most: int
+    ) -> None:
+        for step in steps:
+            if step in fields:
+                continue
+            if len(fields) < most and self._made < MOST_FIELDS:
+                fields[step] = Field((*path, step), rows_before=self.rows)
+                self._made += 1
+            else:
+                self.has_more = True
+
+    def __iter__(self) -> Iterator[Field]:
+        """Each field, and then its leaves."""
+        stack = list(reversed(self.top.values()))
+        while stack:
+            field = stack.pop()
+            yield field
+            stack += reversed(field.children.values())

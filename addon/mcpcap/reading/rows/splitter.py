@@ -1,0 +1,118 @@
+"""Takes a text from its first row on, gives it back in stretches of whole rows, and accounts for what follows them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from mcpcap.common.sizes import human
+from mcpcap.reading.notations.notation import MAX_PROSE, Notation, RowStretch
+from mcpcap.reading.withdrawn import Withdrawn
+
+# A stretch has about this many rows, within these sizes. Each field costs some Python steps for a stretch, and the
+# parsed rows take ten times its memory.
+_ROWS_AT_ONCE = 400
+_SMALLEST_STRETCH = 64 * 1024
+_LARGEST_STRETCH = 256 * 1024
+# A server may say in a few words that it cut the rows short.
+_LONGEST_REMARK = 256
+
+
+class RowSplitter:
+    """Its methods raise Withdrawn if the text contradicts the notation."""
+
+    def __init__(self, notation: Notation, *, longest_row: int) -> None:
+        self.count = 0
+        self.size = 0
+        """Of the rows so far."""
+        self.rest = b""
+        """What has come after them."""
+        self.is_stopped = False
+        """What follows the rows is known to be none. Nothing more is taken."""
+        self.last_row: RowStretch | None = None
+        """After the end, of a table of cells. It is given in no stretch, since it may hold the totals of the others."""
+        self.added_line_end = False
+        """The text's last line had none."""
+        self._notation = notation
+        self._longest_row = longest_row
+        self._window = _SMALLEST_STRETCH
+        self._held: RowStretch | None = None
+
+    def feed(self, data: bytes) -> Iterator[RowStretch]:
+        if not self.is_stopped:
+            self.rest += data
+            yield from self._stretches(has_ended=False)
+
+    def end(self) -> Iterator[RowStretch]:
+        if not self.is_stopped and self.rest and not self.rest.endswith(b"\n"):
+            self.added_line_end = True
+            self.rest += b"\n"
+        yield from self._stretches(has_ended=True)
+        if self._held is not None:
+            last = self._notation.split(self._held.written)[-1]
+            self.last_row = RowStretch(last, 1)
+            if self._held.rows > 1:
+                yield RowStretch(self._held.written[: -len(last)], self._held.rows - 1)
+
+    def _stretches(self, *, has_ended: bool) -> Iterator[RowStretch]:
+        at = 0
+        while not self.is_stopped and len(self.rest) - at >= (1 if has_ended else self._window):
+            data = self.rest[at : at + self._window]
+            is_all = has_ended and at + len(data) == len(self.rest)
+            stretch = self._notation.take(data, is_last=is_all)
+            if not stretch.rows and not is_all:
+                if self._window <= self._longest_row and self._notation.may_go_on(data):
+                    self._window *= 2
+                    continue
+                stretch = self._notation.take(data, is_last=True)
+            if not stretch.rows:
+                self.is_stopped = not is_all
+                break
+            at += len(stretch.written)
+            self.count += stretch.rows
+            self.size += len(stretch.written)
+            suitable = _ROWS_AT_ONCE * len(stretch.written) // stretch.rows
+            self._window = min(max(suitable, _SMALLEST_STRETCH), _LARGEST_STRETCH)
+            if self._notation.has_cells:
+                held, self._held = self._held, stretch
+                yield from filter(None, [held])
+            else:
+                yield stretch
+        self.rest = self.rest[at:]
+
+    def account_for_rest(self, later: Iterable[bytes] = ()) -> str:
+        """After the end: what a reader of the rows must be told of the text after them, if anything.
+
+        `later` is the part of that text which wasn't fed, since the rows had stopped.
+        """
+        notation, rest = self._notation, self.rest
+        notation.check_end(rest, self.count)
+        if not self.count:
+            raise Withdrawn("not even its first row is whole")
+        if self.is_stopped and notation.may_go_on(rest):
+            raise Withdrawn(f"row {self.count + 1:,} is longer than {human(self._longest_row)}, or not well formed")
+        if not self.is_stopped and notation.breaks_off(rest):
+            after_its_line = rest.partition(b"\n")[2]
+            if not notation.has_cells or (len(after_its_line) <= _LONGEST_REMARK and not self._has_row(after_its_line)):
+                return f"The rows break off after {self.count:,}, and what there is of the next is left out."
+            raise Withdrawn(f"row {self.count + 1:,} has fewer cells than the header")
+        size = 0
+        for lines in _whole_lines(chain([rest], later)):
+            if notation.holds_row(lines):
+                raise Withdrawn(f"what follows row {self.count:,} doesn't read as the next row, yet looks like rows")
+            size += len(lines)
+        if size > max(self.size, MAX_PROSE) and not notation.has_cells:
+            raise Withdrawn("most of it is other text")
+        return f"The rows are followed by {human(size)} of other text." if size > MAX_PROSE else ""
+
+    def _has_row(self, lines: bytes) -> bool:
+        return self._notation.holds_row(lines) or (bool(lines.strip()) and self._notation.breaks_off(lines))
+
+
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    begun = b""
+    for block in blocks:
+        lines, line_end, begun = (begun + block).rpartition(b"\n")
+        yield lines + line_end
+        if len(begun) > _LARGEST_STRETCH:
+            yield begun
+            begun = b""
+    yield begun

@@ -1,0 +1,164 @@
+"""Follows a list as it streams past, and ends with what a cut or an outline says of it."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from mcpcap.jsonscan.compact import compact
+from mcpcap.reading.notations.json_items import JsonItems
+from mcpcap.reading.notations.notation import MAX_PROSE, Notation, RowStretch
+from mcpcap.reading.rows.digest import Digest
+from mcpcap.reading.rows.splitter import RowSplitter
+from mcpcap.reading.rows.tally import LONGEST_ROW, Tally
+from mcpcap.reading.withdrawn import Withdrawn
+
+# Fewer rows than this get no digest in JSON, and in YAML and XML are shown by their outline.
+FEWEST_ROWS = 8
+_TREE_SAMPLE = 16 * 1024
+_KEY_OF_LIST = re.compile(rb'"(\w++)":\s*+\[\s*+\{')
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TableSummary:
+    count: int
+    digest: Digest | None
+    last_stretches: list[RowStretch]
+    after: bytes
+    """The text after the last row, which may start with a line of totals."""
+    breaks_off: bool
+    added_line_end: bool
+    """The last row ends with a line end that the text lacks."""
+
+
+class TableSurvey:
+    """For rows that are a text of their own. Its methods raise Withdrawn if the text is not to be mapped as rows."""
+
+    def __init__(self, notation: Notation, room: int) -> None:
+        self._notation = notation
+        self._splitter = RowSplitter(notation, longest_row=LONGEST_ROW)
+        self._tally = Tally(notation, room)
+
+    @property
+    def size(self) -> int:
+        """Of the rows so far."""
+        return self._splitter.size
+
+    def feed(self, data: bytes) -> list[RowStretch]:
+        stretches = self._counted(self._splitter.feed(data))
+        if self._splitter.is_stopped:
+            raise Withdrawn("much other text follows the rows")
+        return stretches
+
+    def end(self) -> TableSummary:
+        splitter = self._splitter
+        stretches = self._counted(splitter.end())
+        if splitter.is_stopped or len(splitter.rest) > MAX_PROSE:
+            raise Withdrawn("much other text follows the rows")
+        if splitter.count < (FEWEST_ROWS if self._notation.has_outline else 2):
+            raise Withdrawn("it has only a few rows")
+        breaks_off = bool(splitter.account_for_rest())
+        count, after = splitter.count, splitter.rest
+        if splitter.last_row and self._tally.is_totals(splitter.last_row, rows_before=count - 1):
+            count, after = count - 1, splitter.last_row.written + after
+        elif splitter.last_row:
+            stretches += self._counted([splitter.last_row])
+        return TableSummary(
+            count=count,
+            digest=self._tally.digest(count),
+            last_stretches=stretches,
+            after=after[:-1] if splitter.added_line_end else after,
+            breaks_off=breaks_off,
+            added_line_end=splitter.added_line_end and not after,
+        )
+
+    def _counted(self, stretches: Iterable[RowStretch]) -> list[RowStretch]:
+        counted = []
+        for stretch in stretches:
+            self._tally.add(stretch)
+            counted.append(RowStretch(stretch.written, stretch.rows))
+        return counted
+
+
+class JsonListSurvey:
+    """For an array or a map inside JSON, from just after its opening bracket. The JSON's own scanner counts the items.
+
+    Most containers deserve no digest, and that shows only after some of their items. So until `start` it only holds
+    their bytes.
+    """
+
+    def __init__(self, brackets: bytes, room: int, *, only_blocks: bool = False) -> None:
+        """With `only_blocks` it gives up unless the items are text blocks that each hold a row."""
+        self._brackets = brackets
+        self._only_blocks = only_blocks
+        self._notation = JsonItems(brackets)
+        self._splitter = RowSplitter(self._notation, longest_row=LONGEST_ROW)
+        self._tally = Tally(self._notation, room)
+        self._held: list[bytes] = []
+        self._held_size = 0
+        self._is_started = self._is_done = False
+
+    @property
+    def size(self) -> int:
+        """Of what it has parsed."""
+        return self._tally.size
+
+    @property
+    def has_blocks(self) -> bool:
+        """Whether the items are text blocks that each hold a row."""
+        return bool(self._notation.has_blocks)
+
+    @property
+    def is_done(self) -> bool:
+        return self._is_done
+
+    def feed(self, data: bytes) -> None:
+        if self._is_done:
+            return
+        if self._is_started:
+            self._count(self._splitter.feed(data))
+            return
+        self._held.append(data)
+        self._held_size += len(data)
+        if self._held_size > LONGEST_ROW:
+            self._start_if_tree()
+            self._held = []
+            self._is_done |= not self._is_started
+
+    def start(self) -> None:
+        self._is_started = True
+        held, self._held = self._held, []
+        for data in held:
+            self.feed(data)
+
+    def digest(self, total: int) -> Digest | None:
+        """After the closing bracket. Its rare rows are compact."""
+        self._start_if_tree()
+        if self._is_started and not self._is_done:
+            self._count(self._splitter.end())
+        digest = self._tally.digest(total)
+        if digest is None or not digest.rare:
+            return digest
+        written = compact([row.written for row in digest.rare], self._brackets)
+        return replace(
+            digest, rare=tuple(row._replace(written=data) for row, data in zip(digest.rare, written, strict=True))
+        )
+
+    def _start_if_tree(self) -> None:
+        """A tree may have only a few items at its top. Its sign is a key that holds a list again and again."""
+        if self._held and self._brackets == b"[]":
+            keys = _KEY_OF_LIST.findall(b"".join(self._held[:4])[:_TREE_SAMPLE])
+            if len(keys) > 2 * len(set(keys)):
+                self.start()
+
+    def _count(self, stretches: Iterable[RowStretch]) -> None:
+        """Where the items stop parsing, the digest is still true of those before."""
+        self._is_done = True
+        with suppress(Withdrawn):
+            for stretch in stretches:
+                self._tally.add(stretch)
+                if self._tally.is_full or (self._only_blocks and not self.has_blocks):
+                    raise Withdrawn
+            self._is_done = self._splitter.is_stopped
+        if self._is_done:
+            self._splitter.rest = b""

@@ -1,0 +1,100 @@
+"""A query on text that looks like numbers gets the right answer, or an error that shows the way."""
+
+import json
+
+import pytest
+
+ROWS = [
+    {
+        "id": n,
+        "big": str(n) if n else "",
+        "price": f"{n}.50",
+        "weight": f"{n} kg",
+        "amount": f"{n * 50:,}",
+        "zip": f"{n:05}",
+        "version": f"1.{n}",
+        "mixed": n or "unknown",
+        "day": f"2026-01-{n % 28 + 1:02}",
+        "name": f"crate {n}",
+        "sealed": n % 2 == 0,
+        "inner": {"text": str(n), "number": n},
+    }
+    for n in range(100)
+]
+
+
+@pytest.fixture(scope="module")
+def handle(shelf):
+    return shelf.keep(json.dumps(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("sql", "answer"),
+    [
+        ("SELECT count(*) FROM rows WHERE big > 90", 9),
+        ("SELECT count(*) FROM rows WHERE big > '90'", 9),
+        ("SELECT count(*) FROM rows WHERE id IN ('41', '42')", 2),
+        ("SELECT count(*) FROM rows WHERE big != ''", 99),
+        ("SELECT max(price) FROM rows", 99.5),
+        ("SELECT count(*) FROM rows WHERE CAST(weight AS REAL) > 90", 9),
+        ("SELECT CAST(weight AS INTEGER) AS weight FROM rows ORDER BY weight DESC", 99),
+        ("SELECT max(weight) FROM (SELECT CAST(weight AS REAL) AS weight FROM rows)", 99),
+        ("SELECT max(CAST(replace(amount, ',', '') AS REAL)) FROM rows", 4950),
+        ("SELECT max(CAST(weight AS TEXT)) FROM rows", "99 kg"),
+        ("SELECT count(*) FROM rows WHERE weight = '7 kg' OR weight LIKE '8 %'", 2),
+        ("SELECT count(DISTINCT weight) FROM rows", 100),
+        ("SELECT weight FROM rows GROUP BY weight ORDER BY count(*), id", "0 kg"),
+        ("SELECT max(zip) FROM rows WHERE zip < '00050'", "00049"),
+        ("SELECT count(*) FROM rows WHERE day >= '2026-01-28'", 3),
+        ("SELECT max(name) FROM rows", "crate 99"),
+        ("SELECT sum(sealed = true) FROM rows", 50),
+        ("""SELECT count(*) FROM rows WHERE "inner" ->> 'number' > 90""", 9),
+        ('SELECT count(*) FROM rows WHERE "inner.text" > 90', 9),
+        ("SELECT count(*) FROM rows WHERE length(weight) > 4 AND name || 'x' > 'a'", 90),
+        ("SELECT count(*) FROM rows a JOIN rows b ON a.version = b.version -- weight > 5", 100),
+    ],
+)
+def test_a_query_that_can_be_answered_is(shelf, handle, sql, answer):
+    assert shelf.query(handle, sql)[0] == [answer]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM rows WHERE weight > 90",
+        "SELECT count(*) FROM rows r WHERE 90 < r.WEIGHT",
+        "SELECT count(*) FROM rows WHERE weight > '90'",
+        "SELECT count(*) FROM rows WHERE weight NOT BETWEEN 5 AND 9",
+        "SELECT count(*) FROM rows WHERE weight > id",
+        "SELECT count(*) FROM rows WHERE coalesce(weight, 0) > -1",
+        "SELECT count(*) FROM rows WHERE replace(weight, ' kg', '') > 90",
+        r"SELECT count(*) FROM rows WHERE regexp_extract(name, '\d+') > 90",
+        r"SELECT max(regexp_extract(name, '\d+')) FROM rows",
+        "SELECT sum(amount) FROM rows",
+        "SELECT avg(CASE WHEN sealed THEN amount END) FROM rows",
+        "SELECT amount * 2 FROM rows",
+        "SELECT sum(CAST(amount AS REAL)) FROM rows",
+        "SELECT max(weight) FROM rows",
+        "SELECT id FROM rows ORDER BY weight DESC LIMIT 1",
+        "SELECT id, weight FROM rows ORDER BY 2",
+        "SELECT weight w FROM rows ORDER BY id > 5, w",
+        "WITH t AS (SELECT weight AS w FROM rows) SELECT count(*) FROM t WHERE w > 90",
+        "SELECT rank() OVER (ORDER BY version) FROM rows",
+        "SELECT count(*) FROM rows WHERE version = 1.10",
+        "SELECT count(*) FROM rows WHERE zip IN (7, 8)",
+        "SELECT count(*) FROM rows WHERE mixed > 90",
+        "SELECT max(mixed) FROM rows",
+        "SELECT count(*) FROM rows WHERE day > 2026",
+        """SELECT count(*) FROM rows WHERE "inner" ->> 'text' > 90""",
+        "SELECT sealed FROM rows GROUP BY 1 HAVING max(zip) > 90",
+    ],
+)
+def test_text_that_is_used_as_numbers_is_refused_with_the_way_on(shelf, handle, sql):
+    assert "AS REAL)" in shelf.error(handle, sql=sql)
+
+
+@pytest.mark.parametrize(
+    "condition", ["sealed = 'true'", "big = ''", "id > '2026-01-01'", "mixed = '41'", """"inner" ->> 'number' = '7'"""]
+)
+def test_numbers_that_are_compared_with_text_are_refused(shelf, handle, condition):
+    assert "without quotes" in shelf.error(handle, sql=f"SELECT count(*) FROM rows WHERE {condition}")
