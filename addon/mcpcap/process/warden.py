@@ -36,7 +36,11 @@ def _kill_with_descendants(child: int) -> None:
     if sys.platform == "win32":
         import subprocess
 
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child)])
+        try:
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(child)], check=True)
+        except (OSError, subprocess.CalledProcessError):
+            # On Windows, SIGTERM can't be caught.
+            os.kill(child, signal.SIGTERM)
         return
     doomed = [child]
     try:

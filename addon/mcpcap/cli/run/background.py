@@ -51,9 +51,9 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     logging.basicConfig(level=logging.INFO, format="%(asctime)s [%(process)d] %(message)s")
     logging.captureWarnings(True)
-    options = RunOptions(json.loads(sys.stdin.readline()))
+    request = json.loads(sys.stdin.readline())
     try:
-        asyncio.run(_serve(options, answers))
+        asyncio.run(_serve(RunOptions(request["settings"]), request["fingerprint"], answers))
     except (StartupError, OSError) as error:
         answers.send(error=str(error))
     except ModuleNotFoundError as error:
@@ -62,7 +62,7 @@ def main() -> None:
         logger.info("mcpcap: the proxy was told to end")
 
 
-async def _serve(options: RunOptions, answers: _Answers) -> None:
+async def _serve(options: RunOptions, fingerprint: str, answers: _Answers) -> None:
     # Imported here, so that a missing mitmproxy is reported like any other failure to start.
     from mcpcap.proxy.private import private_proxy
 
@@ -73,7 +73,7 @@ async def _serve(options: RunOptions, answers: _Answers) -> None:
     async with private_proxy(options.settings) as proxy:
         logging.getLogger().removeHandler(answers)
         variables = proxy_variables(proxy.url, os.environ) | proxy.trust_variables
-        with published(options.addresses, variables, options.fingerprint()) as address:
+        with published(options.addresses, variables, fingerprint) as address:
             if not options.may_name_relative_paths:
                 # Else the project's folder couldn't be unmounted, or on Windows deleted, while the proxy stays.
                 os.chdir(places.cwd.anchor)

@@ -72,7 +72,8 @@ def _new_proxy(options: RunOptions) -> Iterator[ProxyAddress]:
         process = _start_detached([sys.executable, "-X", "utf8", "-P", "-c", _PROXY_PROGRAM, *sys.path], log)
     assert process.stdin is not None and process.stdout is not None
     try:
-        process.stdin.write(json.dumps(options.settings).encode() + b"\n")
+        request = {"settings": options.settings, "fingerprint": options.fingerprint()}
+        process.stdin.write(json.dumps(request).encode() + b"\n")
         answer: dict[str, Any] = json.loads(process.stdout.readline() or "{}")
         if "ready" not in answer:
             raise StartupError(answer.get("error", f"the proxy failed to start: see {escaped(str(options.log))}"))
