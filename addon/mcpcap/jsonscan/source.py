@@ -60,10 +60,10 @@ class Source:
     def offset(self) -> int:
         return self._base + self.at
 
-    def unexpected(self, wanted: str) -> Unreadable:
+    def unexpected(self, expected: str) -> Unreadable:
         if self._ended and self.at >= len(self.buffer):
             return Unreadable(f"it is not valid JSON: it breaks off at byte {self.offset:,}")
-        return Unreadable(f"it is not valid JSON: expected {wanted} at byte {self.offset:,}")
+        return Unreadable(f"it is not valid JSON: expected {expected} at byte {self.offset:,}")
 
     async def need(self, size: int) -> None:
         """Wait until `size` bytes lie ahead in the buffer, or the stream has ended."""
