@@ -20,22 +20,25 @@ from scripts.benchmark.checks import CAP, END_PATTERN, check_handle, check_resul
 from scripts.benchmark.client import BROKEN, Client, StdioClient, WrongReply
 from scripts.benchmark.measure import workers
 from scripts.benchmark.rig import Rig, drafts
-from scripts.benchmark.shapes import KB, LAST, MB, REAL
+from scripts.benchmark.shapes import KB, LAST, MAPS, MB, NOTATIONS, REAL, compact
 from tests.support.processes import free_port
 from tests.support.proxy import Proxy
 
 HTTP_TRANSPORTS = ("json", "sse", "gzip", "https", "legacy")
-SHAPES = ("log", "cjk", "log-twice", "rows", "irregular-text", "blocks", *REAL)
+SHAPES = ("log", "cjk", "log-twice", "rows", "irregular-text", "blocks", *REAL, *NOTATIONS, *MAPS)
 # Each finds the last words of an original.
 QUERIES = {
     **dict.fromkeys(("log", "code", "markdown", "diff"), f"SELECT text FROM lines WHERE text LIKE '%{END_PATTERN}/%'"),
     **dict.fromkeys(("rows", "csv"), "SELECT * FROM rows ORDER BY _key DESC LIMIT 1"),
+    **dict.fromkeys(NOTATIONS, "SELECT note FROM rows WHERE id = -1"),
 }
 # Every third client has a budget for its turns, which may leave a result as little as 16 KB.
 RULES = 'clients: {"in-turns-*": {max_turn_bytes: 256KB}}'
 IN_TURNS = range(15 * KB, CAP + 1)
 # Percentages. The originals of 22,000 such calls take about half of the store's default quota.
 SIZES = {KB: 80, 64 * KB: 8, 200 * KB: 10, MB: 1.9, 8 * MB: 0.1}
+# Over the cap in every notation, though a block for each row takes far more bytes on the wire than it shows.
+JOINED_SIZE = 300 * KB
 # A stdio client has two processes of its own, and no way to abort one call.
 CLIENTS_PER_STDIO = 50
 ABORTED = 0.1
@@ -125,11 +128,26 @@ class Crowd:
                 client.close()
         return outcome
 
+    def _fetch(self, client: Client, shape: str, size: int, tag: str) -> str | None:
+        """The handle, if the result was cut."""
+        reply = client.call("fetch", shape=shape, size=size, tag=tag)
+        limit = {"cap": IN_TURNS} if client.name.startswith("in-turns") else {}
+        return check_result(reply, self._rig.shapes[shape], self._wire_size(shape, size), tag, **limit)
+
+    def _join(self, client: Client, rng: random.Random, handle: str, tag: str) -> None:
+        """With another result, in any notation. The last row of each has its own call's words."""
+        other_tag = f"{tag}other/"
+        other = self._fetch(client, rng.choice(list(NOTATIONS)), JOINED_SIZE, other_tag)
+        sql = f'SELECT a.note, b.note FROM rows a JOIN "{other}" b USING (id) WHERE id = -1'
+        expected = compact([LAST + tag, LAST + other_tag])
+        require(client.read(handle, sql=sql).text.split()[1:] == [expected], f"a join of {handle} went wrong")
+
     def _complete(self, client: Client, rng: random.Random, arguments: dict) -> str:
         shape, tag = arguments["shape"], arguments["tag"]
-        reply = client.call("fetch", **arguments)
-        limit = {"cap": IN_TURNS} if client.name.startswith("in-turns") else {}
-        handle = check_result(reply, self._rig.shapes[shape], self._wire_size(shape, arguments["size"]), tag, **limit)
+        handle = self._fetch(client, **arguments)
+        if handle and shape in NOTATIONS and rng.random() < 0.25:
+            self._join(client, rng, handle, tag)
+            return "cut, and joined"
         if handle and shape in QUERIES and rng.random() < 0.25:
             require(LAST + tag in client.read(handle, sql=QUERIES[shape]).text, f"a query of {handle} went wrong")
             return "cut, and queried"

@@ -53,6 +53,7 @@ def test_clients_with_the_same_ids_get_their_own_replies(rig):
         "cut",
         "cut, and read back",
         "cut, and queried",
+        "cut, and joined",
         "aborted by the client",
         "aborted by the server",
     }
