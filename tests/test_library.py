@@ -1,5 +1,6 @@
 import copy
 import json
+import math
 import re
 import sqlite3
 import subprocess
@@ -137,3 +138,17 @@ def test_in_the_manual_s_agent_the_program_keeps_every_row_and_the_model_queries
     assert kept == [ROWS]
     assert len(seen[0]) <= CAP < len(json.dumps(ROWS))
     assert str(sum(row["price"] for row in ROWS)) in answer
+
+
+def test_what_json_lacks_is_cut_or_refused_with_its_cause(capper_for):
+    capper = capper_for()
+    cut = capper.cap({"content": [], "structuredContent": {"rows": [{"x": float("nan"), "s": "\udce9"}] * 20_000}})
+    assert math.isnan(cut["structuredContent"]["rows"][0]["x"]) and HANDLE.search(json.dumps(cut))
+    deep = LOG
+    for _ in range(300):
+        deep = [deep]
+    with pytest.raises(ValueError, match="nested more than 240 levels"):
+        capper.cap({"content": [], "structuredContent": {"deep": deep}})
+    with pytest.raises(TypeError, match="not JSON serializable"):
+        capper.cap({"content": [], "structuredContent": {"when": object()}})
+    assert HANDLE.search(capper.cap(LOG))

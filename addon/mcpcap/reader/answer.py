@@ -32,35 +32,45 @@ _lines_of = lru_cache(maxsize=16)(LineIndex)
 
 def answer(job: ReaderJob) -> Texts:
     """Raises Refusal or OSError."""
-    with _open(job.file).held_open():
-        return _answer(job)
-
-
-def _answer(job: ReaderJob) -> Texts:
     try:
-        match job.call.operation:
-            case ReadPage() as operation:
-                by_line = bool(operation.line or operation.end_line)
-                part, call = _resolved(job, by_line)
-                view, offset = _stretch(part.view, operation)
-                if not by_line and (value := part.json_value()):
-                    return compact_page(value, offset, call, job.budget)
-                return page(view, offset, call, job.budget)
-            case FindMatches() as operation:
-                part, call = _resolved(job, bool(operation.line or operation.end_line))
-                view, offset = _stretch(part.view, operation)
-                text = SearchedText(view, _lines_of(part.view))
-                return Search(call, operation, job.budget, offset).answer(part, text, job.bounds.search)
-            case RunQuery(sql):
-                return Query(job, _part).answer(sql)
-            case ShowOutline(offset=offset):
-                # Its many patterns take long to compile, which every other first call would wait for.
-                from mcpcap.reader.outline import outline
-
-                part, call = _resolved(job, by_line=True)
-                return page_of_lines(outline(part, offset + 2 * job.budget.size + 64), offset, call, job.budget)
+        with _open(job.file).held_open():
+            match job.call.operation:
+                case ReadPage() as operation:
+                    return _read_page(job, operation)
+                case FindMatches() as operation:
+                    return _find_matches(job, operation)
+                case RunQuery(sql):
+                    return Query(job, _part).answer(sql)
+                case ShowOutline() as operation:
+                    return _show_outline(job, operation)
     except Unreadable as cause:
         raise Refusal(f"The JSON can't be read that far, because {cause}. Use pattern, line or offset.") from None
+
+
+def _read_page(job: ReaderJob, operation: ReadPage) -> Texts:
+    by_line = bool(operation.line or operation.end_line)
+    part, call = _resolved(job, by_line=by_line)
+    view, offset = _stretch(part.view, operation)
+    if not by_line and (value := part.json_value()):
+        return compact_page(value, offset, call, job.budget)
+    return page(view, offset, call, job.budget)
+
+
+def _find_matches(job: ReaderJob, operation: FindMatches) -> Texts:
+    part, call = _resolved(job, by_line=bool(operation.line or operation.end_line))
+    view, offset = _stretch(part.view, operation)
+    text = SearchedText(view, _lines_of(part.view))
+    return Search(call, operation, job.budget, offset).answer(part, text, job.bounds.search)
+
+
+def _show_outline(job: ReaderJob, operation: ShowOutline) -> Texts:
+    # Its many patterns take long to compile, which every other first call would wait for.
+    from mcpcap.reader.outline import outline
+
+    part, call = _resolved(job, by_line=True)
+    # It is written only as far as this page, and well beyond, so that the page can tell whether more follows.
+    needed = operation.offset + 2 * job.budget.size + 64
+    return page_of_lines(outline(part, needed), operation.offset, call, job.budget)
 
 
 def _part(file: Path, path: str, by_line: bool) -> Selection:
@@ -73,7 +83,7 @@ def _part(file: Path, path: str, by_line: bool) -> Selection:
     return select(original, path) if path else Selection(original)
 
 
-def _resolved(job: ReaderJob, by_line: bool) -> tuple[Selection, ReaderCall]:
+def _resolved(job: ReaderJob, *, by_line: bool) -> tuple[Selection, ReaderCall]:
     """The part, and the call with the path that it implies."""
     part, call = _part(job.file, job.call.path, by_line), job.call
     job.budget.heed_tags(part.view)
