@@ -5,8 +5,8 @@ import pytest
 from mcpcap.reading.rows.column_type import ColumnType, ValueKind
 
 
-def typed(*batches):
-    column = ColumnType()
+def typed(*batches, name="cell"):
+    column = ColumnType(name)
     values = [value for batch in batches for value in column.add(batch, set(map(type, batch)))]
     if column.settle():
         values = [value for batch in batches for value in column.add(batch, set(map(type, batch)))]
@@ -48,3 +48,8 @@ def test_quantities_and_booleans_become_numbers(cells, values, kind):
 )
 def test_a_column_that_numbers_would_change_stays_as_written_however_late_that_shows(cells):
     assert typed(cells) == typed(cells[:1], cells[1:]) == (cells, ValueKind.TEXT)
+
+
+def test_only_its_name_tells_a_column_of_versions_from_one_of_prices():
+    assert typed(["3.10", "3.11"], name="python_version")[0] == ["3.10", "3.11"]
+    assert typed(["3.10", "3.11"], name="conversion")[0] == [3.1, 3.11]

@@ -24,7 +24,7 @@ _CLOSING = "Partial copy made by mcpcap: do not write it back. ...]"
 # A path is the server's text. A longer one would crowd out the data.
 _LONGEST_PATH = 160
 _LONGEST_VALUE = 40
-_LONGEST_NAME = 120
+LONGEST_NAME = 160
 _WORD = re.compile(r"(?!(?:true|false|null)\Z)[^\W\d]\w*(?:[-./@]\w+|\[\d\])*")
 _PLAIN_PATH = re.compile(r"[-\w/.@]+")
 _SUGGESTED_LINES = 200
@@ -120,7 +120,7 @@ def quoted_value(text: str) -> str:
 
 def quoted_name(text: str) -> str:
     """Likewise for the name of a field or an item, which is of little use unless it is whole."""
-    return _quoted(text, _LONGEST_NAME)
+    return _quoted(text, LONGEST_NAME)
 
 
 def _quoted(text: str, longest: int) -> str:

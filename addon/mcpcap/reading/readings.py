@@ -7,7 +7,7 @@ from itertools import islice
 
 from mcpcap.reading.json_document import FoundJson, find_json
 from mcpcap.reading.notations import aligned, delimited, json_values, python_repr, ruled, xml_elements, yaml_items
-from mcpcap.reading.notations.notation import MAX_PROSE, OPENING, FoundRows
+from mcpcap.reading.notations.notation import EMPTY_ROWS, MAX_PROSE, OPENING, FoundRows
 from mcpcap.reading.withdrawn import Withdrawn
 
 type Reading = FoundJson | FoundRows
@@ -75,7 +75,7 @@ def _fills(trial: FoundRows, opening: bytes, *, is_whole_text: bool) -> bool:
         stretch = notation.take(data, is_last=is_whole_text)
     except Withdrawn:
         return True  # It is rows, and whoever reads them will be told what is wrong with them.
-    rest = data[len(stretch.written) :]
+    rest = data[len(stretch.written) :].rstrip(EMPTY_ROWS)
     if stretch.rows >= 2 and len(rest) <= min(MAX_PROSE, len(stretch.written)):
         return True
     return not is_whole_text and (stretch.rows >= 2 or not notation.has_cells) and notation.may_go_on(rest)

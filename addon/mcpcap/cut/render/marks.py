@@ -1,6 +1,8 @@
 """The marks that stand in a JSON list, or among a result's blocks, for what is left out of it."""
 
-from mcpcap.common.marker import Gap, items_mark, mark, quoted_name
+import re
+
+from mcpcap.common.marker import LONGEST_NAME, Gap, items_mark, mark
 from mcpcap.common.printable import map_line
 from mcpcap.cut.render.selection import Costs
 from mcpcap.jsonscan.pieces import quote
@@ -12,6 +14,7 @@ GAP_COST = 150
 _ITEMS_MARK_COST = len(quote(items_mark(range(10**6, 10**7)))) + 2
 # A tree's odd nodes may take this part of its budget.
 _TREE_PART = 4
+_MARK_END = re.compile(r"\.\.\.\s*\]")
 
 
 def list_mark(gap: Gap, digest: str) -> bytes:
@@ -32,7 +35,7 @@ def tree_mark(tree: TreeDigest, *, path: str, amount: int, budget: int) -> bytes
     listed: list[str] = []
     left = budget // _TREE_PART
     for node in tree.shown:
-        words = map_line(f"{path}{node.path} {node.fields}".encode(errors="replace")).decode().replace("...", "…")
+        words = _inside_mark(f"{path}{node.path} {node.fields}")
         left -= len(words.encode())
         if left < 0:
             break
@@ -64,4 +67,12 @@ def json_costs(digest: Digest | None, *, has_marker: bool) -> Costs:
 
 
 def _entry(entry: IndexEntry, *, is_key: bool) -> str:
-    return quoted_name(entry.name) if is_key else f"{entry.position} {quoted_name(entry.name)}"
+    """Its quotes are none of JSON's, so the name needs no more escapes here than it has in its row."""
+    name = entry.name if len(entry.name) <= LONGEST_NAME else entry.name[:LONGEST_NAME] + "…"
+    quoted = "«" + _inside_mark(name).replace("»", "›") + "»"
+    return quoted if is_key else f"{entry.position} {quoted}"
+
+
+def _inside_mark(text: str) -> str:
+    """A server's text, which can neither open a mark nor close this one."""
+    return _MARK_END.sub("…]", map_line(text.encode(errors="replace")).decode())

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mcpcap.common.marker import Gap
+from mcpcap.common.marker import LONGEST_NAME, Gap
 from mcpcap.common.printable import map_line
 from mcpcap.cut.render.selection import Costs, ItemChoice, select
 from mcpcap.cut.render.text import TextCut, closing_lines, cut_as_text, left_out
@@ -14,7 +14,6 @@ from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow
 
 # Rows without names are listed by how they start, if fewer than this many would fit whole.
 _FEW_ROWS = 8
-_LONGEST_NAME = 170
 
 
 def cut_as_table(text: Text, table: TableSketch, *, budget: int, head_ratio: float) -> TextCut | None:
@@ -27,24 +26,30 @@ def cut_as_table(text: Text, table: TableSketch, *, budget: int, head_ratio: flo
             log = cut_as_text(text, excerpt)
             return log._replace(gap=replace(log.gap, digest=words))
 
-    for_rows = budget - len(table.before) - len(table.after)
+    # A long preamble, as feeds have, gives way to an index.
+    before = table.before
+    if digest and digest.index and len(before) > budget // 3:
+        before = cutpoints.first(before, budget // 4)
+    for_rows = budget - len(before) - len(table.after)
     if for_rows < budget // 2:
         return None
     lists_starts = False
     if digest and not digest.index and _FEW_ROWS * text.plain_size > table.count * for_rows:
         digest, lists_starts = replace(digest, index=table.row_starts), True
     writer = _Writer(table)
-    selection = select(table, digest, budget=for_rows, head_ratio=head_ratio, costs=writer.costs)
+    rows = table if before == table.before else replace(table, head=[], tail=table.tail or table.head[1:])
+    selection = select(rows, digest, budget=for_rows, head_ratio=head_ratio, costs=writer.costs)
 
     head = b"".join(selection.first)
     if len(head) > selection.budget:
         if not selection.index:
             return None
         # Not even the first row fits, so its start is shown.
-        head, selection.first = cutpoints.first(head, max(selection.budget, 0)), []
+        head = cutpoints.first(head, max(selection.budget - sum(map(len, selection.last)), 0))
+        selection.first = []
     if not selection.missing:
         return None
-    cut = writer.write(text, selection, head=table.before + head, digest=digest)
+    cut = writer.write(text, selection, head=before + head, digest=digest)
     if lists_starts and selection.index:
         remark = cut.gap.remark.replace("an index of the others", "how the others start")
         return cut._replace(gap=replace(cut.gap, remark=remark))
@@ -97,7 +102,7 @@ class _Writer:
         return b"[row %d]\n%s" % (row.position, written)
 
     def _listed(self, entry: IndexEntry) -> bytes:
-        name = entry.name if len(entry.name) <= _LONGEST_NAME else entry.name[:_LONGEST_NAME] + "…"
+        name = entry.name if len(entry.name) <= LONGEST_NAME else entry.name[:LONGEST_NAME] + "…"
         safe = map_line(name.encode(errors="replace"))
         if self._table.has_lines:
             return b"%d: %s\n" % (self._first_line + entry.line, safe)

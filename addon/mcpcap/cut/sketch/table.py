@@ -11,7 +11,7 @@ from mcpcap.reading.rows.survey import TableSurvey
 
 # The rows of a table up to this long that have no names are known by how they start.
 _SHORT_TABLE = 100
-_START_BYTES = 160
+_START_BYTES = 150
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

@@ -140,6 +140,7 @@ class _Sketcher:
         try:
             self._follower.feed(piece if self._follower is self._json else with_notes)
         except Withdrawn:
+            self._release_what_is_sure()
             self._withdraw()
         else:
             self._release_what_is_sure()
@@ -166,7 +167,6 @@ class _Sketcher:
                 return
 
     def _withdraw(self) -> None:
-        self._release_what_is_sure()
         self._follower = None if self._released else self._next_follower()
         while self._follower is None and self._waiting:
             self._map.feed(self._waiting.popleft())

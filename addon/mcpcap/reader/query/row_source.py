@@ -96,6 +96,7 @@ class _PagesInArray(_WrittenRows):
 
     def batches(self, sums: Sums) -> Iterator[RowBatch]:
         pages = PageCheck()
+        self.remarks.append("Its items are pages, whose rows are all in the table.")
         for batch in super().batches(sums):
             for page in batch.values if isinstance(batch, ValueBatch) else ():
                 if page != [] and not are_records(page):

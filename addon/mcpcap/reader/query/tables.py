@@ -89,7 +89,7 @@ class RowsWriter:
         self._database = database
         self._source = source
         self._wanted_leaves = leaves
-        self._types: defaultdict[str, ColumnType] = defaultdict(ColumnType)
+        self._types = {leaf: ColumnType(leaf) for leaf in leaves}
         self._start()
 
     def _start(self) -> None:
@@ -164,6 +164,7 @@ class RowsWriter:
             most = min(most, max(batch.values_in_row() * 4, SURE_COLUMNS))
         for field in new[: max(most - len(self._columns), 0)]:
             self._columns[field] = self._names.add(self._cell_names.get(field, field))
+            self._types.setdefault(self._columns[field], ColumnType(self._columns[field]))
             if self._rows:
                 self._database.execute(f"ALTER TABLE data ADD COLUMN {identifier(self._columns[field])}")
         if not self._rows:

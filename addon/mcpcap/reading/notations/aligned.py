@@ -5,12 +5,13 @@ A row's cells stand under their names. Where a wide value has pushed them aside,
 
 import re
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from mcpcap.reading.notations import header
 from mcpcap.reading.notations.notation import FoundRows
 from mcpcap.reading.notations.padded import RULE, DrawnRow, PaddedTable, lines_of
+from mcpcap.reading.withdrawn import Withdrawn
 
 _SAMPLE_BYTES = 12 * 1024
 _SAMPLE_LINES = 60
@@ -110,10 +111,10 @@ def _columns(spans: list[_Span], sample: list[str]) -> list[AlignedColumn]:
     alignments = [_alignment(span, sample) for span in spans]
     ends: list[int] = []
     for (before, after), alignment in zip(pairwise(spans), alignments[1:], strict=True):
-        places = range(before[1], after[0])
-        # Of the places that are blank in most rows, the one that leaves most room to the cells that can grow.
-        ordered = reversed(places) if alignment is Alignment.LEFT else places
-        ends.append(min(ordered, key=lambda at: _filled((at, at + 1), sample)))
+        filled = {at: _filled((at, at + 1), sample) for at in range(before[1], after[0])}
+        blank = [at for at in filled if filled[at] == min(filled.values())]
+        # Later cells may be wider. Those of a column that is aligned left don't grow towards the one before it.
+        ends.append(blank[-1] if alignment is Alignment.LEFT else blank[len(blank) // 3])
     starts = [0, *(end + 1 for end in ends)]
     return [AlignedColumn(*each) for each in zip(spans, starts, [*ends, None], alignments, strict=True)]
 
@@ -159,6 +160,11 @@ class AlignedTable(PaddedTable):
     def holds_row(self, text: bytes) -> bool:
         lines = (line.rstrip("\r") for line in lines_of(text + b"\n"))
         return any(self._cells(line) for line in lines if line.strip() and not RULE.fullmatch(line))
+
+    def check_end(self, rest: bytes, count: int) -> None:
+        super().check_end(rest, count)
+        if sum(b"  " in line.strip() for line in takewhile(bytes.strip, rest.split(b"\n", 4)[:4])) > 1:
+            raise Withdrawn(f"the cells after row {count:,} are not under their names")
 
     def breaks_off(self, rest: bytes) -> bool:
         line, _, after = rest.partition(b"\n")

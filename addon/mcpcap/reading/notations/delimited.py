@@ -5,17 +5,19 @@ with too many commas, those that a space follows are text too.
 """
 
 import codecs
+import csv
+import io
 import re
-from itertools import chain, takewhile
+from contextlib import suppress
+from itertools import chain, islice
 
 from mcpcap.reading.notations import header
-from mcpcap.reading.notations.notation import MAX_PROSE, FoundRows, Notation, RowStretch
+from mcpcap.reading.notations.notation import FoundRows, Notation, RowStretch
 from mcpcap.reading.rows.batch import CellBatch, RowBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
 _DELIMITERS = (b"\t", b",", b";", b"|")
 _COMPARED_ROWS = 12
-_BLANK_LINE = re.compile(rb"\n\r*+\n")
 _INSIDE_QUOTES = rb'(?:[^"]++|"")*+'
 # In a column of numbers these are values that are missing, and not the names of another table's columns.
 _NO_VALUE = re.compile(r"n/?a|nan|null|none|nil|unknown|missing|tbd|pending|free|inf|total|error", re.IGNORECASE)
@@ -27,30 +29,35 @@ def find(opening: bytes, start: int) -> FoundRows | None:
     for delimiter in _DELIMITERS:
         if delimiter not in line:
             continue
-        rough_cells = _rough_rows(line + opening[end : end + MAX_PROSE], delimiter)
-        if b'"' in line or header.is_header(rough_cells[0], rough_cells[1:]):
-            notation = Delimited(line, delimiter, following=opening[end : end + MAX_PROSE])
-            if header.is_header(notation.header_cells, rough_cells[1:]):
-                return FoundRows(notation, end)
+        names, *rows = _first_rows(opening[start:], delimiter) or [[]]
+        is_even = 2 * sum(len(row) == len(names) for row in rows) >= len(rows) or delimiter + b" " not in line
+        if is_even and any(len(row) == len(names) for row in rows) and header.is_header(names, rows):
+            return FoundRows(Delimited(line, delimiter, rows, is_double_spaced=opening[end : end + 1] in b"\r\n"), end)
     return None
 
 
-def _rough_rows(text: bytes, delimiter: bytes) -> list[list[str]]:
-    """The cells of the first lines, with no regard for quotes."""
-    lines = text.decode(errors="replace").split("\n", _COMPARED_ROWS)[:_COMPARED_ROWS]
-    return [[cell.strip(' "\r') for cell in line.split(delimiter.decode())] for line in lines]
+def _first_rows(text: bytes, delimiter: bytes) -> list[list[str]]:
+    """Roughly, to judge a header by."""
+    lines = (line.decode(errors="replace").rstrip("\r\n") + "\n" for line in io.BytesIO(text) if line.endswith(b"\n"))
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        parsed = csv.reader(lines, delimiter=delimiter.decode(), skipinitialspace=True)
+        rows.extend([cell.strip() for cell in row] for row in islice(filter(None, parsed), _COMPARED_ROWS))
+    return rows
 
 
 class Delimited(Notation):
     label = "delimited rows"
     has_cells = True
 
-    def __init__(self, header_line: bytes, delimiter: bytes, following: bytes) -> None:
-        """`following` is the start of what comes after the header."""
+    def __init__(
+        self, header_line: bytes, delimiter: bytes, first_rows: list[list[str]], *, is_double_spaced: bool
+    ) -> None:
         self._header_line = header_line
         self._delimiter = delimiter
-        self._is_spaced = delimiter + b" " in header_line
-        self._is_double_spaced = following.startswith((b"\n", b"\r\n"))
+        unquoted = re.sub(rb'"[^"]*"', b'""', header_line.rstrip().rstrip(delimiter))
+        self._is_spaced = unquoted.count(delimiter + b" ") == unquoted.count(delimiter) > 0
+        self._is_double_spaced = is_double_spaced
         self._not_delimiters = bytes(range(256)).translate(None, delimiter + b"\n")
 
         escaped = re.escape(delimiter)
@@ -74,12 +81,14 @@ class Delimited(Notation):
             lines = b"|".join(rb"(?:%s%s){%d}%s\n" % (cell, escaped, self._width - 1, cell) for cell in cells)
             return re.compile(rb"(%s(?:%s))|.+" % (self._filler.pattern, lines), re.DOTALL)
 
-        self._filler = re.compile(rb"(?:\r*+\n|(?:%s)?%s)*+" % (codecs.BOM_UTF8, re.escape(header_line)))
+        # A spreadsheet writes its empty rows as bare delimiters.
+        self._filler = re.compile(rb"(?:%s*+\r*+\n|(?:%s)?%s)*+" % (escaped, codecs.BOM_UTF8, re.escape(header_line)))
+        self._blank_line = re.compile(rb"\n%s*+\r*+\n" % escaped)
         self._rows_of_all = rows(guard=b"")
         # A quote that is still open where the bytes run out may yet be closed.
         self._rows_so_far = rows(guard=rb'(?!%s"%s\Z)' % (padding, _INSIDE_QUOTES))
 
-        first_rows = [row for row in _rough_rows(following, delimiter)[:-1] if len(row) == self._width]
+        first_rows = [row for row in first_rows if len(row) == self._width and any(row)]
         self._first_rows = first_rows
         self._numbers_at = [
             at for at in range(self._width) if first_rows and all(header.is_number(row[at]) for row in first_rows)
@@ -97,7 +106,7 @@ class Delimited(Notation):
                 return RowStretch(data, rows)
         found = list(filter(None, (self._rows_of_all if is_last else self._rows_so_far).findall(data)))
         if may_hold_header:
-            found = list(takewhile(self._belongs, found))
+            found = found[: next((at for at in range(len(found)) if not self._belongs(found, at)), len(found))]
         written = b"".join(found)
         if written.count(b"\n") > len(found):
             for row in found:
@@ -136,11 +145,13 @@ class Delimited(Notation):
         return has_open_quote or super().may_go_on(data)
 
     def holds_row(self, text: bytes) -> bool:
-        lines = (line for line in text.split(b"\n") if line != self._header_line[:-1])
+        lines = (line for line in text.split(b"\n") if self._bare(line + b"\n"))
         return any(self._tight_delimiters(line) >= self._width - 1 for line in lines)
 
     def breaks_off(self, rest: bytes) -> bool:
         line = rest.partition(b"\n")[0]
+        if not self._bare(line + b"\n"):
+            return False
         is_one_word = line.strip().isalnum() and rest.strip() == line.strip()
         has_open_quote = line.count(b'"') % 2 == 1
         return is_one_word or has_open_quote or 0 < self._tight_delimiters(line) < self._width - 1
@@ -152,7 +163,7 @@ class Delimited(Notation):
         return b'"' not in written and not self._has_filler(written)
 
     def _has_filler(self, written: bytes) -> bool:
-        return written.startswith((b"\r", b"\n")) or self._header_line in written or bool(_BLANK_LINE.search(written))
+        return self._header_line in written or self._blank_line.search(b"\n" + written) is not None
 
     def _bare(self, row: bytes) -> bytes:
         filler = self._filler.match(row)
@@ -169,29 +180,36 @@ class Delimited(Notation):
         return line.count(self._delimiter) - line.count(self._delimiter + b" ")
 
     def _may_hold_header(self, data: bytes) -> bool:
-        if not self._is_double_spaced and _BLANK_LINE.search(b"\n" + data):
+        if not self._is_double_spaced and self._blank_line.search(b"\n" + data):
             return True
         return bool(self._numbers_at) and self._word_for_number.search(b"\n" + data) is not None
 
-    def _belongs(self, row: bytes) -> bool:
+    def _belongs(self, rows: list[bytes], at: int) -> bool:
         """False for the header of another table, and for a sentence after this one."""
+        row = rows[at]
         bare = self._bare(row)
-        is_set_off = row.startswith((b"\r", b"\n")) and not self._is_double_spaced and self._header_line not in row
+        is_set_off = len(bare) < len(row) and not self._is_double_spaced and self._header_line not in row
         if not is_set_off and not (self._numbers_at and self._word_for_number.match(b"\n" + bare)):
             return True
-        cells = _rough_rows(bare, self._delimiter)[0]
-        if len(cells) != self._width or any(header.is_number(cells[at]) for at in self._numbers_at):
+        cells = next(iter(_first_rows(bare, self._delimiter)), [])
+        if len(cells) != self._width or any(header.is_number(cells[place]) for place in self._numbers_at):
             return True
         if is_set_off and not self._tight_delimiters(bare):
             return False
         if not is_set_off and any(_NO_VALUE.fullmatch(cell) or not cell for cell in cells):
             return True
-        return not header.is_header(cells, self._first_rows)
+        before, after = rows[max(at - _COMPARED_ROWS, 0) : at], rows[at + 1 : at + _COMPARED_ROWS]
+        neighbours = [row for near in (before, after) for row in _first_rows(b"".join(near), self._delimiter)]
+        is_repeated = cells in neighbours
+        return is_repeated or not header.is_header(cells, [*self._first_rows, *neighbours])
 
     def _check_quotes(self, row: bytes) -> None:
         """Two stray quotes can make the rows between them look like one cell."""
         lines = self._bare(row).split(b"\n")[:-1]
-        if len(lines) > 1 and all(self._tight_delimiters(line) == self._width - 1 for line in lines):
+        if len(lines) < 2 or any(self._tight_delimiters(line) != self._width - 1 for line in lines):
+            return
+        rows = [_text(line).split(self._delimiter.decode()) for line in lines]
+        if all(header.is_number(row[at].strip(' "\r')) for row in rows for at in self._numbers_at):
             raise Withdrawn("a quoted cell holds lines that look like rows, so its quotes may be text")
 
 

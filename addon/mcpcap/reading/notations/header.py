@@ -10,6 +10,8 @@ _NAME = re.compile(
     r"(?:[^\W\d]|[#$@%?]|\d\w?-)[\w .:/%#$@&'?+*=-]{0,63}+(?:\([^()\n]{0,40}\)|\[[^\[\]\n]{0,40}\])?|\d{4}|"
 )
 _DIGITS = re.compile(r"\d+")
+# One name in so many may come again in its column.
+_WIDE = 12
 _LOG_NAME = re.compile(r"message|msg|log|level|severity", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d[\d.,]*")
 # As psql, mysql, DuckDB and pandas write it.
@@ -17,18 +19,34 @@ FOOTER = re.compile(r"\W{0,8}(\d+) rows?\b(?:\)| in set| x \d+ columns|\s+(?:\(\
 
 
 def is_header(cells: Sequence[str], rows: Iterable[Sequence[str]]) -> bool:
-    """Its cells read as names, and none comes again in its column, as the words of a log or of a bare list would."""
-    if not all(map(_NAME.fullmatch, cells)) or not all(cells[1:-1]):
-        return False
+    """Its cells read as names, and they don't come again below, as the words of a log or of a bare list would."""
+    others = [row for row in rows if list(row) != list(cells)]
+    if list(cells[:4]) == ["0", "1", "2", "3"]:
+        return True  # As pandas numbers columns that have no names.
     if sum(map(bool, cells)) < 2 or cells[0].isdigit():
         return False
-    shapes = [_DIGITS.sub("0", cell) if cell and not cell.isdigit() else None for cell in cells]
-    for row in rows:
-        if list(row) != list(cells) and any(
-            shape == _DIGITS.sub("0", cell) for shape, cell in zip(shapes, row, strict=False)
-        ):
-            return False
-    return True
+    columns = list(zip(cells, *(row for row in others if len(row) >= len(cells)), strict=False))
+    if all(map(_NAME.fullmatch, cells)) and all(cells[1:-1]):
+        shapes = [_shape(cell) if cell and not cell.isdigit() else None for cell in cells]
+        recurring = {at for row in others for at, cell in enumerate(row[: len(cells)]) if _shape(cell) == shapes[at]}
+        return len(recurring) <= len(cells) // _WIDE
+    return _differs_from_rows(columns)
+
+
+def _differs_from_rows(columns: list[tuple[str, ...]]) -> bool:
+    """For names that could be data, such as `2023 votes` or a survey's questions. Each column starts with its name."""
+    named = [(name, cells) for name, *cells in columns if name]
+    if len(named) < 3 or len(columns[0]) < 3 or any(is_number(name) and len(name) != 4 for name, _ in named):
+        return False
+    if sum(_shape(name) in map(_shape, cells) for name, cells in named) > len(named) // _WIDE:
+        return False
+    over_numbers = sum(any(cells) and all(map(is_number, filter(None, cells))) for _, cells in named)
+    over_repeats = sum(len(set(cells)) < len(cells) for _, cells in named)
+    return over_numbers > 0 or (len(named) > 4 and 2 * over_repeats > len(named))
+
+
+def _shape(cell: str) -> str:
+    return _DIGITS.sub("0", cell)
 
 
 def distinct_names(cells: Sequence[str]) -> list[str]:

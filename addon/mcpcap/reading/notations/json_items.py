@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 from mcpcap.jsonscan.pieces import whole_items
@@ -14,6 +15,7 @@ from mcpcap.reading.withdrawn import Withdrawn
 DECODER = json.JSONDecoder(parse_constant=str)
 # The last comma of a stretch is looked for in this much of its end first.
 _USUAL_ROW = 1024
+_PAGE = re.compile(rb"\s*+\[\s*+\{")
 
 
 def parse_json(text: str) -> Any:
@@ -39,6 +41,7 @@ class JsonItems(Notation):
         """Whether its rows are in text blocks. The first stretch decides."""
         self._brackets = brackets
         self._is_closed = False
+        self._block_fields: set[str] = set()
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
         if self._is_closed:
@@ -73,9 +76,16 @@ class JsonItems(Notation):
             self.has_blocks = 2 * sum(map(_holds_row, values[:16])) > len(values[:16])
         if not self.has_blocks:
             return ValueBatch(values)
-        if not all(map(_holds_row, values)):
-            raise Withdrawn("only some of its blocks hold a row. Give the range of those as path, such as /1-")
-        return ValueBatch([parse_json(block["text"]) for block in values])
+        rows = [parse_json(block["text"]) for block in values if _holds_row(block)]
+        self._block_fields = self._block_fields or set(rows[len(rows) // 2] if rows else ())
+        # A block before or after the rows may be a title, or hold a cursor.
+        if len(rows) < len(values) or any(self._block_fields.isdisjoint(row) for row in (rows[0], rows[-1])):
+            raise Withdrawn("only some of its blocks hold a row. Give the range of those as path, such as /1-99")
+        return ValueBatch(rows)
+
+    def skim(self, stretch: RowStretch) -> RowBatch | None:
+        """The pages of a list are not its rows, so nothing is said of them."""
+        return None if _PAGE.match(stretch.written) else self.parse(stretch)
 
     def may_go_on(self, data: bytes) -> bool:
         return not self._is_closed

@@ -9,6 +9,8 @@ from mcpcap.reading.rows.batch import RowBatch
 OPENING = 32 * 1024
 # The most that may stand before the rows or the JSON of a text, and in a cut again after them.
 MAX_PROSE = 4096
+# What the empty rows are made of that a spreadsheet may write by the thousand after its table.
+EMPTY_ROWS = b",;\t\r\n"
 # As many as may lie between two rows: a footer, a blank line, and a header in a box.
 _FEW_LINES = 10
 

@@ -34,6 +34,7 @@ _OBJECT = rf"b(?:{_STRING})|[A-Za-z_][\w.]*+\({_nested(3)}\)|<[^<>]*+>|-?inf|nan
 _PLAIN = rf"""(?:[^'"A-Za-z_<-]++|{_STRING}|None|True|False|-(?!i)|(?<=\d)e)*+"""
 _PLAIN_THEN_OBJECT = re.compile(f"({_PLAIN})({_OBJECT}|.|\\Z)", re.DOTALL)
 _NUMBER_AS_KEY = re.compile(r"(?<=[{ ])(-?[\d.]++):")
+_SET = re.compile(r"\{([^:{}]++)\}")
 _WORDS = {"None": "null", "True": "true", "False": "false", "(": "[", ")": "]", ",]": "]"}
 
 _WRAPPED_STRING = re.compile(rf"([\w.]+)\(({_STRING})\)")
@@ -82,7 +83,7 @@ def _as_json(text: str) -> str:
         raise Withdrawn("a row is not well formed")
     plain, objects = zip(*_PLAIN_THEN_OBJECT.findall(text), strict=True)
     pieces = _STRINGS.split("\1".join(plain))
-    between = _NUMBER_AS_KEY.sub(r'"\1":', "\0".join(pieces[::2]))
+    between = _SET.sub(r"[\1]", _NUMBER_AS_KEY.sub(r'"\1":', "\0".join(pieces[::2])))
     for word, in_json in _WORDS.items():
         between = between.replace(word, in_json)
     pieces[::2] = between.split("\0")

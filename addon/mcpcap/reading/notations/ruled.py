@@ -26,7 +26,7 @@ def find(opening: bytes, start: int) -> FoundRows | None:
     if not rules or (rules[0] > 1 and not has_top) or RULE.fullmatch(lines[names_at]):
         return None
     names, rule = lines[names_at].translate(_HEAVY_BARS).rstrip("\r"), lines[rules[0]].rstrip("\r")
-    is_one_column_of_psql = names.startswith(" ") and set(rule) == {"-"} and len(rule) == len(names)
+    is_one_column_of_psql = names.startswith(" ") and set(rule) == {"-"} and len(rule) >= len(names)
     has_joint = re.search(r"[|+\u2502-\u254b\u2551-\u257f]", rule) is not None
     if not is_one_column_of_psql and not (has_joint and ("|" in names or "│" in names)):
         return None

@@ -25,6 +25,7 @@ _ATTRIBUTES = rb"""(?=[\s/>])(?:[^>"']++|"[^"]*+"|'[^']*+')*+>"""
 _TO_LINE_END = re.compile(rb"(?:[ \t\r]*+\n)?+")
 _HTML = re.compile(rb"<(?:html|body|div|section|article|main|p|h\d|table|ul)[\s>]", re.IGNORECASE)
 _EARLIER_TAG = re.compile(rb"^\W{0,8}<", re.MULTILINE)
+_KNOWN_ROWS = (("channel", "item"), ("feed", "entry"))
 # The name of the field for an element's own text.
 _TEXT = "_text"
 # An element that holds so many lines of bare text is a file or a page, and is better shown by its outline.
@@ -85,10 +86,10 @@ class _ElementCount:
             self._own_lines[self._open[-1][0]] += 1
 
     def repeated_path(self) -> tuple[str, ...] | None:
-        """The outermost that comes again and takes up much of the opening. In a report of tests, that of the tests."""
+        """The outermost that comes again and takes up much of the opening. Some names are always rows."""
         paths = sorted(self._times, key=len)
-        if tests := [path for path in paths if path[-1:] == ("testcase",)]:
-            return tests[0]
+        if known := [path for path in paths if path[-2:] in _KNOWN_ROWS or path[-1:] == ("testcase",)]:
+            return known[0]
         for path in paths:
             if path and self._times[path] > 1 and 3 * self._sizes[path] > self._size:
                 return path if self._own_lines[path] < _LINES_OF_A_DOCUMENT * self._times[path] else None

@@ -27,7 +27,8 @@ def find_list(opening: bytes, start: int) -> FoundRows | None:
 def find_documents(opening: bytes, start: int) -> FoundRows | None:
     if not _FIRST_DOCUMENT.match(opening, start) or _TOP_KEY.search(opening, 0, start):
         return None
-    is_likely = opening.startswith((b"---", b"apiVersion:"), start) or _DOCUMENT_START.search(opening, start)
+    is_manifest = opening.startswith(b"apiVersion:", start) and b"\nitems:" not in opening
+    is_likely = is_manifest or opening.startswith(b"---", start) or _DOCUMENT_START.search(opening, start)
     return FoundRows(YamlDocuments(), start) if is_likely else None
 
 

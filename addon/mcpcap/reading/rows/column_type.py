@@ -30,6 +30,7 @@ _PLACES = {
     "three or more": re.compile(r"\.[0-9]{3}"),
     "not as in thousands": re.compile(r"\0(?!-?[0-9]{1,3}\0|-?[1-9][0-9]{0,2}\.[0-9]{3}\0|null\0|\Z)"),
 }
+_VERSION_NAME = re.compile(r"(?:(?<![A-Za-z])[Vv]|(?<=[a-z])V)(?:ersion|ERSION)$")
 _LARGEST_EXACT_IN_FLOAT = 2**53
 
 
@@ -43,7 +44,8 @@ class ValueKind(Enum):
 
 
 class ColumnType:
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._is_named_version = _VERSION_NAME.search(name) is not None
         self._given: set[type] = set()
         """The types of the values as they came."""
         self._converted: set[type] = set()
@@ -110,6 +112,8 @@ class ColumnType:
     @property
     def _may_be_versions(self) -> bool:
         """As `1.10` is beside `1.9`. Prices all have two places, and coordinates more."""
+        if self._is_named_version and float in self._converted:
+            return True
         return {"one", "two, ending in zero"} <= self._places and "three or more" not in self._places
 
     @property

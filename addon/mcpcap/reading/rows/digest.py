@@ -144,6 +144,8 @@ def digest_of_field(field: Field) -> FieldDigest | None:
     if is_one_nested_value or not _are_telling(values, is_spread=bool(span)):
         return FieldDigest(field.path, wordings=(span,) if span else (), varies=bool(span))
 
+    # That a leaf is null where its parent is says nothing new.
+    is_top_or_never_null = len(field.path) == 1 or all(value is not None for value, _ in values)
     wordings = []
     # Where many values are equally common, a few of them say as much as a dozen.
     is_even = len(values) > _LISTED[-1] + 1 and values[0][1] < 1.2 * values[_LISTED[-1]][1]
@@ -153,7 +155,7 @@ def digest_of_field(field: Field) -> FieldDigest | None:
         if others := len(values) - len(listed):
             parts = [*filter(None, [span]), *parts, f"{others} other values"]
         wordings.append(", ".join(parts))
-    return FieldDigest(field.path, wordings=tuple(wordings), varies=len(values) > 1)
+    return FieldDigest(field.path, wordings=tuple(wordings), varies=len(values) > (1 if is_top_or_never_null else 2))
 
 
 def _span(field: Field) -> str:
@@ -166,15 +168,17 @@ def _span(field: Field) -> str:
 
 def _are_telling(values: list[tuple[Any, int]], *, is_spread: bool) -> bool:
     """Counts say nothing of values that are nearly all different, or of numbers that are spread over a range."""
-    rows = sum(times for _, times in values)
     present = [(value, times) for value, times in values if value is not None]
+    rows = sum(times for _, times in present)
     if not values or values[0][1] == 1:
         return False
     if any(type(value) is str and NOTE.search(value.encode(errors="replace")) for value, _ in present):
         return False  # The notes that stand for base64 are alike where the values are not.
+    if len(present) <= _LISTED[1]:
+        return True
     if is_spread:
-        return values[0][1] >= rows * _TELLING_PART_OF_ONE_NUMBER
-    return sum(times for _, times in values[: _LISTED[-1]] if times > 1) >= rows * _TELLING_PART
+        return present[0][1] > max(rows * _TELLING_PART_OF_ONE_NUMBER, 1)
+    return sum(times for _, times in present[: _LISTED[-1]] if times > 1) >= rows * _TELLING_PART
 
 
 def _counted(value: Any, times: int) -> str:

@@ -89,7 +89,7 @@ class ValueCounts:
 class Field:
     def __init__(self, path: tuple[str | int, ...], rows_before: int) -> None:
         self.path = path
-        self.type = ColumnType()
+        self.type = ColumnType(str(path[-1]))
         self.counts: ValueCounts | None = ValueCounts(rows_before)
         self.sum = ColumnSum()
         self.texts: list[str | None] | None = [None] * rows_before if rows_before < MOST_NAMED else None

@@ -69,8 +69,9 @@ def _candidate(field: Field) -> _Candidate | None:
     present = list(filter(None, field.texts))
     if len(present) < len(field.texts) / 2:
         return None
-    mean_length = sum(map(len, present)) / len(present)
-    return _Candidate(field, field.texts, len(set(present)), mean_length) if mean_length <= _LONGEST_MEAN else None
+    candidate = _Candidate(field, field.texts, len(set(present)), sum(map(len, present)) / len(present))
+    longest_mean = 2 * _LONGEST_MEAN if candidate.rank == 0 else _LONGEST_MEAN
+    return candidate if candidate.mean_length <= longest_mean else None
 
 
 def _second(first: _Candidate, candidates: list[_Candidate]) -> _Candidate | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from mcpcap.common.sizes import human
-from mcpcap.reading.notations.notation import MAX_PROSE, Notation, RowStretch
+from mcpcap.reading.notations.notation import EMPTY_ROWS, MAX_PROSE, Notation, RowStretch
 from mcpcap.reading.withdrawn import Withdrawn
 
 # A stretch has about this many rows, within these sizes. Each field costs some Python steps for a stretch, and the
@@ -98,7 +98,7 @@ class RowSplitter:
         for lines in _whole_lines(chain([rest], later)):
             if notation.holds_row(lines):
                 raise Withdrawn(f"what follows row {self.count:,} doesn't read as the next row, yet looks like rows")
-            size += len(lines)
+            size += len(lines.rstrip(EMPTY_ROWS))
         if size > max(self.size, MAX_PROSE) and not notation.has_cells:
             raise Withdrawn("most of it is other text")
         return f"The rows are followed by {human(size)} of other text." if size > MAX_PROSE else ""
