@@ -15,7 +15,7 @@ from mcpcap.common.sizes import human
 from scripts.benchmark.cases import LARGE, Case, Cases, Fetch, compared, megabytes, ms
 from scripts.benchmark.checks import check_result, require
 from scripts.benchmark.client import Client, Reply
-from scripts.benchmark.measure import latencies_during, medians, memory
+from scripts.benchmark.measure import medians, memory
 from scripts.benchmark.report import Figure, Row
 from scripts.benchmark.rig import original
 from scripts.benchmark.shapes import KB, MAPS, MB, MIDDLE_TITLE, NOTATIONS, RARE_LINE, compact
@@ -104,14 +104,7 @@ def _dense(bench: "Bench", case: Case) -> Row:
 
 
 def _cost_to_proxy(bench: "Bench", case: Case) -> dict[str, Figure]:
-    """In a new process: how long the result holds up other calls, and how much memory it takes."""
-    with ExitStack() as stack:
-        contender = bench.rig.start("mcpcap", case.transport, stack)
-        small = bench.fetch(contender, Case(case.transport, "log", KB))
-        idle = memory(contender.process)
-        large = Fetch(bench.rig, contender, case)
-        waits = latencies_during(large, [contender.connect() for _ in range(16)], small)
-        growth = memory(contender.process, "VmHWM") - idle
+    _, waits, growth = bench.calls_beside(case)
     return {"slowest other call": ms(waits[-1], 100), "memory over idle": megabytes(growth, 30)}
 
 

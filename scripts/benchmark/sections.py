@@ -172,7 +172,8 @@ class Bench:
         ratio = Figure(times["whole"] / times["a tenth"], "×", 10)
         return whole.row({k: ms(v) for k, v in times.items()} | {"ratio": ratio, "more memory": megabytes(growth, 30)})
 
-    def _busy(self, case: Case) -> Row:
+    def calls_beside(self, case: Case) -> tuple[Fetch, list[float], int]:
+        """Fetches a case through a new process. Also gives the sorted times of small calls, and the rise in memory."""
         with ExitStack() as stack:
             contender = self.rig.start("mcpcap", case.transport, stack)
             small = self.fetch(contender, Case(case.transport, "log", KB))
@@ -180,6 +181,10 @@ class Bench:
             large = Fetch(self.rig, contender, case)
             waits = latencies_during(large, [contender.connect() for _ in range(16)], small)
             growth = memory(contender.process, "VmHWM") - idle
+        return large, waits, growth
+
+    def _busy(self, case: Case) -> Row:
+        large, waits, growth = self.calls_beside(case)
         figures = {"calls": Figure(len(waits), ""), "median": ms(statistics.median(waits))}
         figures |= {"99%": ms(waits[math.ceil(len(waits) * 0.99) - 1], 100), "slowest": ms(waits[-1])}
         return large.row(figures | {"memory over idle": megabytes(growth, 30)})
