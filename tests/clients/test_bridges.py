@@ -1,6 +1,8 @@
 """What `mcpcap init --apply --bridge` writes. tests/real_clients/test_bridge.py runs it."""
 
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -8,10 +10,9 @@ from mcpcap.clients.bridges import MCP_REMOTE
 from mcpcap.clients.commands import launcher
 from mcpcap.clients.configs import Survey
 from mcpcap.clients.formats import read_config
-from mcpcap.process.mcp_remote import complete
 from mcpcap.protocol.identity import http_identity
 from tests.clients.test_round_trip import COMMENT, NAMES, Writer
-from tests.support.processes import REPO
+from tests.support.processes import MCPCAP, REPO, clean_environment
 
 URL = "https://ci.test/v1/mcp"
 CLAUDE, CODEX = ".claude.json", ".codex/config.toml"
@@ -129,6 +130,12 @@ def test_undo_keeps_a_new_token_and_url_and_sends_no_variable_as_a_header(machin
     assert machine.read(CLAUDE) == {"mcpServers": {"ci": {"url": "https://new.test/mcp", "headers": {"Key": "new"}}}}
 
 
+def test_a_client_with_a_short_start_gets_time_for_the_login_unless_the_user_has_set_one(machine):
+    machine.write(CODEX, f'[mcp_servers]\na.url = "{URL}/a"\nb = {{url = "{URL}/b", startup_timeout_sec = 5}}')
+    machine.mcpcap("init", "--apply", "--bridge")
+    assert [server["startup_timeout_sec"] for server in machine.read(CODEX)["mcp_servers"].values()] == [120, 5]
+
+
 def test_undo_restores_a_field_that_the_client_has_dropped(machine):
     file = machine.write(CODEX, f'[mcp_servers.ci]\nurl = "{URL}"\nbearer_token_env_var = "TOKEN"\n')
     before = machine.read(CODEX)
@@ -199,12 +206,12 @@ def test_however_a_config_is_laid_out_undo_gives_back_the_same_bytes(machine, se
         assert {name: machine.read(name) for name in configs} == configs
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="has a shell script")
 def test_a_bridge_whose_node_is_gone_looks_for_another(machine):
-    def program(npx):
-        return complete([str(npx), URL], {}, headers=[], bearer=None, ca=None)[0][0]
-
-    assert program(machine.npx) == str(machine.npx)
-    assert program(machine.home / "gone/npx") == "npx"
+    machine.npx.write_text('#!/bin/sh\necho "started in $PWD" >&2')
+    command = [*MCPCAP, "stdio", "--bridge", "--", machine.home / "gone/npx", URL]
+    done = subprocess.run(command, input="", capture_output=True, text=True, env=clean_environment(machine.home))
+    assert (done.returncode, done.stderr) == (0, f"started in {machine.home}\n")
 
 
 def test_the_pinned_version_is_the_one_that_is_tested():

@@ -56,8 +56,9 @@ class User:
         browser = home / "browser"
         write(browser, BROWSER.format(python=sys.executable, visits=str(self.visits), ca=ca))
         browser.chmod(0o755)
-        # There is no registry here, so npx finds its package in a folder above the project.
+        # There is no registry here, so npx finds its package in the home folder. In the project it would refuse to run.
         (home / "node_modules").symlink_to(REPO / ".tools/bridge/node_modules")
+        write(home / "project/package.json", {"devEngines": {"packageManager": {"name": "pnpm", "onFail": "error"}}})
         trust = dict.fromkeys(["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"], ca)
         self.environment = trust | {"BROWSER": str(browser), "HOME": str(home), "PATH": os.environ["PATH"]}
 
@@ -146,6 +147,7 @@ def test_after_a_login_from_the_terminal_it_is_cut_only_once_under_mcpcap_run(cl
         assert "<1>" in model.call("site", "header", name="mcpcap-bridge"), "it goes through the proxy"
         shown = assert_capped_and_readable(model, save)
     assert user.mcpcap("show", follow(shown)[1]) == LOG
+    assert "mcpcap: cut " not in (tmp_path / ".mitmproxy/mcpcap/run.log").read_text(), "the proxy leaves it alone"
     assert user.logins == 1
 
 

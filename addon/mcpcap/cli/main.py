@@ -103,16 +103,13 @@ def _run(arguments: argparse.Namespace) -> int:
 def _stdio(arguments: argparse.Namespace) -> int:
     from mcpcap.process.child import Child
 
-    command, environment = arguments.command, dict(os.environ)
+    # The server starts first, and the rest of mcpcap loads while it does.
     if arguments.bridge:
         from mcpcap.process import mcp_remote
 
-        command, environment = mcp_remote.complete(
-            command, environment, headers=arguments.header, bearer=arguments.bearer, ca=arguments.ca
-        )
-
-    # The server starts first, and the rest of mcpcap loads while it does.
-    server = Child(command, environment, piped=True)
+        server = mcp_remote.start(arguments.command, headers=arguments.header, bearer=arguments.bearer, ca=arguments.ca)
+    else:
+        server = Child(arguments.command, os.environ, piped=True)
 
     from mcpcap.stdio import wrapper
 
