@@ -1,6 +1,7 @@
 """What `mcpcap init --apply --bridge` writes. tests/real_clients/test_bridge.py runs it."""
 
 import random
+import re
 import subprocess
 import sys
 
@@ -136,13 +137,15 @@ def test_a_client_with_a_short_start_gets_time_for_the_login_unless_the_user_has
     assert [server["startup_timeout_sec"] for server in machine.read(CODEX)["mcp_servers"].values()] == [120, 5]
 
 
-def test_undo_restores_a_field_that_the_client_has_dropped(machine):
-    file = machine.write(CODEX, f'[mcp_servers.ci]\nurl = "{URL}"\nbearer_token_env_var = "TOKEN"\n')
-    before = machine.read(CODEX)
+def test_codex_gets_no_field_that_it_would_warn_of_and_its_own_back(machine):
+    text = f'[mcp_servers.ci]\nurl = "{URL}"\nbearer_token_env_var = "TOKEN"\nenv_http_headers = {{ X-Org = "ORG" }}\n'
+    file = machine.write(CODEX, text)
     machine.mcpcap("init", "--apply", "--bridge")
-    machine.write(file, "".join(line for line in file.read_text().splitlines(True) if "bearer_token" not in line))
+    entry = machine.read(CODEX)["mcp_servers"]["ci"]
+    assert list(entry) == ["command", "args", "env_vars", "startup_timeout_sec"]
+    assert entry["env_vars"][:2] == ["TOKEN", "ORG"]
     machine.mcpcap("init", "--undo")
-    assert machine.read(CODEX) == before
+    assert file.read_text() == text
 
 
 def random_remote_configs(rng):
@@ -198,12 +201,14 @@ def test_however_a_config_is_laid_out_undo_gives_back_the_same_bytes(machine, se
 
     if seed % 3:
         machine.mcpcap("init", "--undo")
-        assert machine.snapshot() == before
+        # A field that was set aside comes back at the end of its entry.
+        exact = [file for file in files if not re.search(rb"env_var|env_http|oauth", before[file])]
+        assert [file for file in exact if file.read_bytes() != before[file]] == []
     else:
         for file in files:
             machine.write(file, Writer(rng, odds=0).file(file.name, read_config(file)))
         machine.mcpcap("init", "--undo")
-        assert {name: machine.read(name) for name in configs} == configs
+    assert {name: machine.read(name) for name in configs} == configs
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="has a shell script")

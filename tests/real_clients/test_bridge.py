@@ -134,7 +134,7 @@ def test_headers_keep_working_and_reach_no_command_line(client, site, tmp_path):
         running = list(command_lines())
     assert any("X-Team:${" in line for line in running) and not any("s3cret" in line for line in running)
     assert "s3cret" not in (tmp_path / ".mitmproxy/mcpcap/applied.json").read_text()
-    assert user.logins == 0
+    assert user.logins == 0 and "unrecognized" not in model.output()
 
 
 @pytest.mark.parametrize("client", [ClaudeCode(), Codex(), GeminiCli()], ids=repr)

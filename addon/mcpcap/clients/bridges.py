@@ -31,10 +31,9 @@ _NEUTRAL_FIELDS = {
     *("trust", "tools", "autoApprove", "alwaysAllow", "default_tools_approval_mode"),
     *("includeTools", "excludeTools", "enabled_tools", "disabled_tools", "disabledTools"),
 }
-# Clients refuse these fields on a stdio server, so they wait under a longer name. None holds a secret: the first two
-# name variables, and `oauth` is set aside only when it is `false`.
+# A stdio server can't have these fields, so they wait in the journal. None holds a secret: the first two name
+# variables, and `oauth` is set aside only when it is `false`.
 _SET_ASIDE_FIELDS = ("bearer_token_env_var", "env_http_headers", "oauth")
-_SET_ASIDE = "mcpcap_bridged_"
 # What a bridge needs to reach its server and to open a browser, in a client that passes on only the variables listed.
 _NEEDED_VARIABLES = [
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
@@ -98,7 +97,7 @@ class Bridge(WrapperChange):
                 config.rename(self._at(self.header_table, header), variable)
             config.rename(self._at(self.header_table), self.env_table)
         for field in self.set_aside:
-            config.rename(self._at(field), _SET_ASIDE + field)
+            config.remove(self._at(field))
         for field, value in self.added.items():
             config.put(self._at(field), config.literal(value))
 
@@ -114,12 +113,6 @@ class Bridge(WrapperChange):
             # A timeout that the user has changed stays. A list of variables can't, on a remote server.
             if now == value or isinstance(now, list):
                 config.remove(self._at(field))
-        for field, value in self.set_aside.items():
-            if config.get(self._at(_SET_ASIDE + field)) is None:
-                # A client has dropped the field that it didn't know.
-                config.put(self._at(field), config.literal(value))
-            else:
-                config.rename(self._at(_SET_ASIDE + field), field)
         if self.types and config.get(self._at("type")) is None:
             config.put(self._at("type"), config.literal(self.types[0]))
         elif self.types:
@@ -128,6 +121,9 @@ class Bridge(WrapperChange):
         if not self.command_is_list:
             config.remove(self._at("args"))
         config.rename(self._at("command"), self.url_field)
+        for field, value in self.set_aside.items():
+            if config.get(self._at(field)) is None:
+                config.put(self._at(field), config.literal(value))
 
     def _undo_headers(self, config: ConfigText) -> None:
         variables = config.get(self._at(self.env_table)) or {}
@@ -155,7 +151,7 @@ def plan_bridge(server: ConfiguredServer, survey: Survey, wrapper: list[str]) ->
     assert server.url_field
     fields, form = server.fields, server.client.stdio_form
     header_table = next((field for field in _HEADER_TABLES if field in fields), None)
-    set_aside = {field: fields[field] for field in _SET_ASIDE_FIELDS if field in fields}
+    set_aside = {field: value for field, value in fields.items() if field in _SET_ASIDE_FIELDS}
     _check_fields(server, carried={server.url_field, "type", header_table or "headers", *set_aside})
     _check_url(server, survey)
 

@@ -154,7 +154,13 @@ class ConfigText:
             self._remove_line(slot.start, slot.end)
             return
         bracket, rest = self._innermost(keys)
-        self._remove(bracket, max(index for index, slot in enumerate(self._slots(bracket)) if slot.keys == rest))
+        # In TOML, a table may be spread over a header and several dotted keys.
+        parts = [slot for slot in self._slots_and_headers(bracket) if slot.keys[: len(rest)] == rest]
+        for part in reversed(parts):
+            if bracket == _TOML_TOP:
+                self._remove_line(part.start, part.end)
+            else:
+                self._remove(bracket, self._slots(bracket).index(part))
 
     def prune(self, keys: Keys) -> bool:
         """Remove a list or table if it holds nothing, not even a comment. Returns whether it is gone."""
@@ -190,9 +196,6 @@ class ConfigText:
     def _remove(self, bracket: int, index: int) -> None:
         slots = self._slots(bracket)
         start, end = slots[index].start, slots[index].end
-        if bracket == _TOML_TOP:
-            self._remove_line(start, end)
-            return
         if comma := _COMMA.match(self.text, end):
             self._splice(comma.end() - 1, comma.end(), "")
         if index == 0 and len(slots) > 1:
