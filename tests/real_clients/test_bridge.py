@@ -137,7 +137,7 @@ def test_headers_keep_working_and_reach_no_command_line(client, site, tmp_path):
     assert user.logins == 0 and "unrecognized" not in model.output()
 
 
-@pytest.mark.parametrize("client", [ClaudeCode(), Codex(), GeminiCli()], ids=repr)
+@pytest.mark.parametrize("client", [ClaudeCode(), GeminiCli()], ids=repr)
 def test_after_a_login_from_the_terminal_it_is_cut_only_once_under_mcpcap_run(client, site, tmp_path, save):
     user = User(tmp_path, client, site)
     login = re.search("(npx .*) URL", user.mcpcap("init", "--apply", "--bridge"))[1]

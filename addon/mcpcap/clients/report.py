@@ -88,7 +88,7 @@ def ways_to_cap(verdicts: list[Verdict], options: tuple[str, ...]) -> Iterator[s
             yield f"To make that the usual way, add to your shell's profile: alias {program}={shlex.quote(command)}"
     else:
         yield "To cap a remote server that can't be bridged:"
-        yield f"  keep this running, and trust its CA: {typed('serve', *options)}"
+        yield f"  keep this running, and trust its CA, as docs/network.md shows: {typed('serve', *options)}"
         yield '  and add to the editor\'s settings: "http.proxy": "http://127.0.0.1:8080"'
 
 
