@@ -90,7 +90,7 @@ def test_a_query_that_can_be_answered_is(shelf, handle, sql, answer):
     ],
 )
 def test_text_that_is_used_as_numbers_is_refused_with_the_way_on(shelf, handle, sql):
-    assert "AS REAL)" in shelf.error(handle, sql=sql)
+    assert "To use it as one" in shelf.error(handle, sql=sql)
 
 
 @pytest.mark.parametrize(

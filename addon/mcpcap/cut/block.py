@@ -50,6 +50,14 @@ class BlockContext:
         """Where a block has the fields of a resource."""
         return () if self.are_resources else (b"resource",)
 
+    @property
+    def text_paths(self) -> tuple[KeyPath, ...]:
+        return ((b"text",),) if self.are_resources else ((b"text",), (b"resource", b"text"))
+
+    @property
+    def media_paths(self) -> tuple[KeyPath, ...]:
+        return ((b"blob",),) if self.are_resources else ((b"data",), (b"resource", b"blob"))
+
     def note(self, text: bytes) -> Rendered:
         """A block that holds our own words."""
         start = b'"uri":"mcpcap:note","mimeType":"text/plain"' if self.are_resources else b'"type":"text"'
@@ -85,11 +93,8 @@ class Block:
         self._written: bytes | None = None
         self._template: Template[LongField] | None = None
 
-        resource = context.resource
-        text_paths = {(b"text",), (*resource, b"text")}
-        media_paths = {(b"blob",)} if context.are_resources else {(b"data",), (*resource, b"blob")}
-        texts = [text for text in map(get, sorted(text_paths, reverse=True)) if isinstance(text, str)]
-        media = [data for data in map(get, media_paths) if isinstance(data, str | Medium)]
+        texts = [text for text in map(get, context.text_paths) if isinstance(text, str)]
+        media = [data for data in map(get, context.media_paths) if isinstance(data, (str, Medium))]
         self.kind = _kind_of(get, context, has_medium=bool(media))
 
         self.texts: list[bytes] = []

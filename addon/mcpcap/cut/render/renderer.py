@@ -37,6 +37,8 @@ type WriteMarker = Callable[[Gap], bytes]
 
 # Values up to this size are looked at for a cursor.
 SHORT_ASIDE = 2048
+# With less than this, a nested container gets only a mark. Taking it apart would show little but marks, at a high cost.
+_LEAST_FOR_NESTED = 300
 _KEY_PREFIX = f'"{KEY}":'.encode()
 
 
@@ -82,7 +84,8 @@ class Renderer:
         if isinstance(sketch, bytes):
             if len(sketch) <= max(budget, SHORTEST_CUT):
                 return Shown(sketch)
-            sketch = self.sketch_of_value(sketch, budget, at.depth)
+            is_scrap = budget < _LEAST_FOR_NESTED and at.depth > 2 and not sketch.startswith(b'"')
+            sketch = self.sketch_of_value(sketch, 0 if is_scrap else budget, at.depth)
         if marker is not None or budget >= min(LEAST_ROOM, len(sketch)):
             if isinstance(sketch, Collection):
                 return self._collection(sketch, budget, at, marker)

@@ -189,7 +189,7 @@ class _CollectionScanner(Gatherer[Sketch]):
         if self._survey and (value.size > self.room or not all_whole(held)):
             self._survey_if_rows(value.count)
             value.digest = self._survey.digest(value.count)
-            self.scan.digested += self._survey.size
+            self.scan.digested += self._survey.work
         _weigh(value)
         if value.weight > 3 * self.room + SMALL:
             self.scan.is_over_cap = True

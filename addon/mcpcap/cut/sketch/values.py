@@ -64,8 +64,12 @@ class Collection(FirstLast[Sketch]):
             fields += item.held
         elif isinstance(item, bytes) and item.startswith(b"{"):
             fields += whole_items(item, 1, len(item))
-        some_of_each = sum(min(len(field), _LEAST_FIELD) + 1 for field in fields)
-        return min(len(item), max(LEAST_ITEM, some_of_each)) + 1
+        return min(len(item), max(LEAST_ITEM, sum(self._least_of_field(field) + 1 for field in fields))) + 1
+
+    def _least_of_field(self, field: Sketch) -> int:
+        """Nested values make poor scraps. Where an index names the other rows, whole ones are worth more."""
+        is_nested = isinstance(field, bytes) and field.endswith((b"}", b"]"))
+        return len(field) if is_nested and self.digest and self.digest.index else min(len(field), _LEAST_FIELD)
 
 
 @dataclass(slots=True, kw_only=True)

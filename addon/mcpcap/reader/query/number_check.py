@@ -25,6 +25,7 @@ _LIKE_NUMBER = re.compile(
 _NUMERAL = re.compile(r"\s*-?\d+(?:\.\d+)?\s*")
 _MISREAD_BY_CAST = re.compile(r"\s*-?(?:[$€£¥]\s?-?\d|\d{1,3}[,' \u00a0]\d{3}\b|\d+,\d)")
 _POINT_FOR_THOUSANDS = re.compile(r"-?\d{1,3}(?:\.\d{3})+")
+_DOTTED = re.compile(r"\d+\.\d+\.\d")
 _DIGITS = re.compile(r"(\d{1,99})")
 _GIVE_NUMBERS = frozenset(
     ("count", "sum", "total", "avg", "abs", "round", "length", "instr", "julianday", "unixepoch", "json_array_length")
@@ -185,6 +186,8 @@ def _text_is_no_number(operand: Operand, values: _Values) -> str:
         separator = next((mark for mark in ",.' $€£¥" if mark in example), ",")
         without = f"replace({name}, '{separator.replace("'", "''")}', '')"
         cast = f"first take out any signs, and any separators of thousands, as in CAST({without} AS REAL)"
+    elif _DOTTED.match(example) or "version" in operand.name:
+        cast = rf"take each of its parts apart, as in CAST(regexp_extract({name}, '^\d+\.(\d+)', 1) AS INTEGER)"
     return (
         f"{name} holds text, such as '{printable(example[:40])}', which doesn't compare, add or sort as a number. "
         f"To use it as one, {cast}. Mind any units. "

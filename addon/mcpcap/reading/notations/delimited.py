@@ -120,25 +120,14 @@ class Delimited(Notation):
 
     def parse(self, stretch: RowStretch) -> RowBatch:
         written = stretch.written
-        if self._is_plain(written):
-            cells = _text(written[:-1].replace(b"\n", self._delimiter)).split(self._delimiter.decode())
-        else:
-            if self._has_filler(written):
-                written = b"".join(map(self._bare, self.split(written)))
-            cells = self._strict_cells.findall(_text(written))
+        if self._has_filler(written):
+            written = b"".join(map(self._bare, self.split(written)))
+        cells = self._cells_of_tidy_rows(_text(written))
         if len(cells) != stretch.rows * self._width:
             cells = list(chain.from_iterable(map(self._cells_of, self.split(written))))
         if len(cells) != stretch.rows * self._width:
             raise Withdrawn("a row has another number of cells than the header")
-
-        columns = [cells[position :: self._width] for position in range(self._width)]
-        if b"\r" in written:
-            columns[-1] = [cell.rstrip("\r") for cell in columns[-1]]
-        if self._is_spaced:
-            columns = [[cell.lstrip(" ") for cell in column] for column in columns]
-        if b'"' in written:
-            columns = [list(map(_unquoted, column)) if '"' in "".join(column) else column for column in columns]
-        return CellBatch(self._names, columns)
+        return CellBatch(self._names, (cells[position :: self._width] for position in range(self._width)))
 
     def may_go_on(self, data: bytes) -> bool:
         has_open_quote = self._bare(data).partition(b"\n")[0].count(b'"') % 2 == 1
@@ -169,9 +158,24 @@ class Delimited(Notation):
         filler = self._filler.match(row)
         return row[filler.end() :] if filler else row
 
+    def _cells_of_tidy_rows(self, text: str) -> list[str]:
+        """All at once, which is several times as fast. With a stray quote or delimiter, the number comes out wrong."""
+        delimiter = self._delimiter.decode()
+        if '"' not in text and "\r" not in text and not self._is_spaced:
+            return text[:-1].replace("\n", delimiter).split(delimiter)
+        lines = io.StringIO(text, newline="\n")
+        try:
+            rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=self._is_spaced, strict=True)
+            return list(chain.from_iterable(rows))
+        except csv.Error:
+            return []
+
     def _cells_of(self, row: bytes) -> list[str]:
         cells: list[str] = self._strict_cells.findall(_text(row))
-        return cells if len(cells) == self._width else self._loose_cells.findall(_text(row))
+        if len(cells) != self._width:
+            cells = self._loose_cells.findall(_text(row))
+        cells[-1] = cells[-1].rstrip("\r")
+        return [_unquoted(cell.lstrip(" ") if self._is_spaced else cell) for cell in cells]
 
     def _tight_delimiters(self, line: bytes) -> int:
         """Those that are not the punctuation of a sentence."""

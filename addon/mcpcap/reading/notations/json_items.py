@@ -76,10 +76,10 @@ class JsonItems(Notation):
             self.has_blocks = 2 * sum(map(_holds_row, values[:16])) > len(values[:16])
         if not self.has_blocks:
             return ValueBatch(values)
-        rows = [parse_json(block["text"]) for block in values if _holds_row(block)]
+        rows = parse_json("[" + ",".join(block["text"] for block in values if _holds_row(block)) + "]")
         self._block_fields = self._block_fields or set(rows[len(rows) // 2] if rows else ())
         # A block before or after the rows may be a title, or hold a cursor.
-        if len(rows) < len(values) or any(self._block_fields.isdisjoint(row) for row in (rows[0], rows[-1])):
+        if len(rows) != len(values) or any(self._block_fields.isdisjoint(row) for row in (rows[0], rows[-1])):
             raise Withdrawn("only some of its blocks hold a row. Give the range of those as path, such as /1-99")
         return ValueBatch(rows)
 

@@ -30,7 +30,7 @@ _MEMBER = re.compile(
     re.MULTILINE,
 )
 _FIRST_DASH = re.compile(r"\A( *+)-(?= |\r?\n)")
-_SIMPLY_QUOTED = re.compile(r""""[^"\\]*+"|'[^']*+'""")
+_SIMPLY_QUOTED = re.compile(r""""[^"\\]*+"|'(?:[^']|'')*+'""")
 
 
 def plain_scalar(text: str, *, is_cell: bool) -> object:
@@ -145,10 +145,8 @@ def skim(row: str) -> dict[str, Any]:
 
 
 def _skimmed_scalar(text: str, *, is_cell: bool) -> object:
+    if not text or text[0] not in "'\"[{&*!|>#":
+        return plain_scalar(text.partition(" #")[0].rstrip() if "#" in text else text, is_cell=is_cell)
     if _SIMPLY_QUOTED.fullmatch(text):
-        return text[1:-1]
-    if text.startswith("'") and text.endswith("'"):
-        return text[1:-1].replace("''", "'")
-    if text.startswith(("'", '"', "[", "{", "&", "*", "!", "|", ">", "#")):
-        return ...
-    return plain_scalar(text.partition(" #")[0].rstrip(), is_cell=is_cell)
+        return text[1:-1].replace("''", "'") if text[0] == "'" else text[1:-1]
+    return ...

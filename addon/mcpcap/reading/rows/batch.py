@@ -83,13 +83,17 @@ class ValueBatch(RowBatch):
 
 def _as_record(value: Any) -> dict[str, Any]:
     if isinstance(value, list):
-        return {position_name(position): cell for position, cell in enumerate(value)}
+        return dict(zip(_POSITION_NAMES, value, strict=False))
     return value if isinstance(value, dict) else {"value": value}
 
 
 def position_name(position: int) -> str:
     """For a column that has no name of its own."""
     return f"c{position + 1}"
+
+
+# More than a table can have columns.
+_POSITION_NAMES = list(map(position_name, range(2048)))
 
 
 def keys_of(records: Sequence[dict[str, Any]]) -> Iterable[str]:

@@ -14,14 +14,14 @@ from mcpcap.reading.rows.batch import Column
 
 # In a column of quantities or booleans, these say that there is no value.
 _NULL_WORDS = frozenset(("", "-", "n/a", "na", "null", "none", "nan", "<none>"))
-_BOOLEANS = {"true": True, "false": False}
+_CONSTANTS = {"true": True, "false": False, "null": None}
 
 # The patterns work on a column's texts, joined by NUL with one more at each end.
 # JSON's numbers, which leaves out `007`. An exponent needs a sign or a point, since `12345e6` may be a commit.
 _NUMERAL = r"-?+(?:0|[1-9][0-9]{0,18}+)(?:\.[0-9]{1,40}+(?:[eE][-+]?[0-9]{1,2})?+|[eE][-+][0-9]{1,2})?+"
 _ALL_NUMERALS = re.compile(rf"\0(?:(?:{_NUMERAL}|null)\0)*+")
 # A float holds any 15 digits, and an integer any 18.
-_LONG_NUMERAL = re.compile(r"\0(-?+[0-9.]{17,}+)")
+_LONG_NUMERAL = re.compile(r"\0(-?+[0-9.]{17,}+[^\0]*+)")
 _PADDED_TIMESTAMP = re.compile(r"[0-9]{10,}\.[0-9]*0")
 _PLACES = {
     "none": re.compile(r"\0-?[0-9]++\0"),
@@ -130,15 +130,15 @@ class ColumnType:
         if not _ALL_NUMERALS.fullmatch(joined):
             if not _may_convert(texts[0]):
                 return None  # Most columns of text end here.
-            joined = "\0" + "\0".join(map(_plain, texts)) + "\0"
-        if joined.count("\0") != len(texts) + 1:
-            return None
-        if _ALL_NUMERALS.fullmatch(joined):
-            if not all(map(_is_exact, _LONG_NUMERAL.findall(joined))):
+            plain = {text: _plain(text) for text in set(texts)}
+            if set(plain.values()) <= _CONSTANTS.keys():
+                return list(map({text: _CONSTANTS[word] for text, word in plain.items()}.__getitem__, texts))
+            joined = "\0" + "\0".join(map(plain.__getitem__, texts)) + "\0"
+            if not _ALL_NUMERALS.fullmatch(joined):
                 return None
-            self._note_places(joined)
-        elif not set(joined[1:-1].split("\0")) <= {"null", *_BOOLEANS}:
+        if joined.count("\0") != len(texts) + 1 or not all(map(_is_exact, _LONG_NUMERAL.findall(joined))):
             return None
+        self._note_places(joined)
         converted: list[Any] = json.loads("[" + joined[1:-1].replace("\0", ",") + "]")
         return converted
 
@@ -162,7 +162,7 @@ def _plain(text: str) -> str:
 
 def _may_convert(text: str) -> bool:
     word = _plain(text)
-    return word in _BOOLEANS or _ALL_NUMERALS.fullmatch(f"\0{word}\0") is not None
+    return word in _CONSTANTS or _ALL_NUMERALS.fullmatch(f"\0{word}\0") is not None
 
 
 def converted(text: str) -> Any:
@@ -172,7 +172,13 @@ def converted(text: str) -> Any:
 
 def _is_exact(numeral: str) -> bool:
     """Whether a long numeral is a number as a program prints one, and so loses nothing by becoming one."""
-    _, point, places = numeral.partition(".")
+    mantissa, _, exponent = numeral.lower().partition("e")
+    _, point, places = mantissa.partition(".")
+    if exponent:
+        return mantissa in (
+            repr(float(numeral)).partition("e")[0],
+            f"{float(numeral):.{len(places)}e}".partition("e")[0],
+        )
     if not point:
         return -(2**63) <= int(numeral) < 2**63
     if _PADDED_TIMESTAMP.fullmatch(numeral):

@@ -1,13 +1,13 @@
 """What a list of rows holds, and the words for it: its fields, their ranges and their commonest values."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from mcpcap.common.marker import NOTE, quoted_name, quoted_value
 from mcpcap.reading.rows.batch import ColumnNames, position_name, step_name
-from mcpcap.reading.rows.fields import Field, StandIn
+from mcpcap.reading.rows.fields import Field, FieldTree, StandIn
 from mcpcap.reading.rows.trees import TreeDigest
 
 # In a marker. It is the server's text, and comes out of the budget for rows.
@@ -134,7 +134,21 @@ class Digest:
         return f", with the {found:,} rare ones{among}" if found > 1 else f", with the one rare row{among}"
 
 
-def digest_of_field(field: Field) -> FieldDigest | None:
+def digests_of(fields: FieldTree) -> Iterator[FieldDigest]:
+    """A leaf that divides the rows just as a field before it does, as a user's URLs do with the login, gets no counts."""
+    divisions = set()
+    for each in fields:
+        digest = _digest_of_field(each)
+        division = bytes(each.counts.rows) if each.counts else None
+        if digest and digest.varies and division in divisions and len(each.path) > 2:
+            digest = FieldDigest(each.path, wordings=(), varies=False)
+        if digest:
+            yield digest
+        if digest and digest.varies and division:
+            divisions.add(division)
+
+
+def _digest_of_field(field: Field) -> FieldDigest | None:
     """None for a field of which its leaves say everything."""
     values = field.values()
     is_one_nested_value = len(values) == 1 and values[0][0] in (StandIn.ARRAY, StandIn.OBJECT)

@@ -99,9 +99,9 @@ class JsonListSurvey:
         self._is_started = self._is_done = False
 
     @property
-    def size(self) -> int:
-        """Of what it has parsed."""
-        return self._tally.size
+    def work(self) -> int:
+        """In bytes, as a tally counts it."""
+        return self._tally.work
 
     @property
     def has_blocks(self) -> bool:

@@ -1,35 +1,33 @@
 """Takes the stretches of a list in order, and makes its digest in bounded time and memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from mcpcap.common.limits import count_newlines
 from mcpcap.reading.notations.notation import Notation, RowStretch
 from mcpcap.reading.rows.batch import ColumnNames, RowBatch, ValueBatch
-from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow, digest_of_field
-from mcpcap.reading.rows.fields import MOST_NAMED, FieldTree
+from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow, digests_of
+from mcpcap.reading.rows.fields import MOST_NAMED, MOST_TOP_FIELDS, FieldTree
 from mcpcap.reading.rows.names import name_items
 from mcpcap.reading.rows.rare import RareCandidates, rarities
 from mcpcap.reading.rows.totals import is_totals
 from mcpcap.reading.rows.trees import TreeTally, branching_key
-from mcpcap.reading.withdrawn import Withdrawn
 
 # Rows are parsed until this much has been. The rest are only counted.
 COVERED_BYTES = 4 * 1024**2
 # A list with a longer row gets no digest from there on, and a text with one is not cut as rows.
 LONGEST_ROW = 1024**2
-# Parsed JSON takes up to 45 times its bytes, so a stretch of long rows is judged by its values before it is parsed.
-_MOST_VALUES_AT_ONCE = 100_000
-# Each field costs a step for each row, also where the row lacks it. Real rows have several bytes for each such cell.
-_MOST_CELLS_FOR_A_BYTE = 1
-_CELLS_OF_ANY_STRETCH = 20_000
+# Time and memory go by values as much as by bytes: parsed, `[]` takes 45 times its size. So each counts as some bytes.
+_WORK_FOR_A_VALUE = 3
+_WORK_FOR_AN_ARRAY = 12
+_MOST_WORK_AT_ONCE = 3 * LONGEST_ROW // 2
 
 
 class Tally:
     def __init__(self, notation: Notation, room: int) -> None:
         """It keeps as many rare rows as `room` could show."""
-        self.size = 0
-        """Of the rows that it has counted."""
+        self.work = 0
+        """The bytes of the rows that it has counted, or more where their values are many for their size."""
         self.is_full = False
         self._notation = notation
         self._fields = FieldTree()
@@ -55,10 +53,9 @@ class Tally:
         if self._fields.rows <= MOST_NAMED:
             self._keys += batch.keys or ()
             if self._notation.has_lines:
-                self._lines += [row.line for row in self._rows_of(stretch, first)]
+                self._lines += [row.line for _, row in self._fetch(stretch, first, range(first, self._fields.rows))]
         self._line_ends += count_newlines(stretch.written)
-        self.size += len(stretch.written)
-        self.is_full = self.size >= COVERED_BYTES
+        self.is_full = self.work >= COVERED_BYTES
 
     def is_totals(self, last_row: RowStretch, rows_before: int) -> bool:
         """Whether the last row of a table holds the sums of the others. Raises Withdrawn if that can't be told."""
@@ -77,7 +74,7 @@ class Tally:
         columns = ColumnNames()
         return Digest(
             covered=fields.rows,
-            fields=tuple(filter(None, map(digest_of_field, fields))),
+            fields=tuple(digests_of(fields)),
             has_more_fields=fields.has_more,
             rare=tuple(self._rare.rows[position] for position in positions if position in self._rare.rows),
             rare_positions=positions,
@@ -90,15 +87,17 @@ class Tally:
     def _skim(self, stretch: RowStretch) -> RowBatch | None:
         """None if the rows would take more work than their bytes are worth."""
         written = stretch.written
-        if len(written) > _MOST_VALUES_AT_ONCE and sum(map(written.count, b",[{")) > _MOST_VALUES_AT_ONCE:
+        work = max(len(written), _WORK_FOR_A_VALUE * written.count(b",") + _WORK_FOR_AN_ARRAY * written.count(b"["))
+        if work > _MOST_WORK_AT_ONCE:
             return None
         batch = self._notation.skim(stretch)
         if batch is None:
             return None
-        fields = max(sum(field.is_open for field in self._fields), min(len(set(batch.names())), 64))
-        most_cells = max(len(written) * _MOST_CELLS_FOR_A_BYTE, _CELLS_OF_ANY_STRETCH)
-        # The first stretch is counted whatever it holds, so that there is a digest at all.
-        return batch if fields * batch.rows <= most_cells or (not self.size and batch.rows < 8000) else None
+        # Each field costs a step for each row, also where the row lacks it.
+        fields = max(sum(field.is_open for field in self._fields), min(len(set(batch.names())), MOST_TOP_FIELDS))
+        work = max(work, _WORK_FOR_A_VALUE * fields * batch.rows)
+        self.work += work
+        return batch if work <= _MOST_WORK_AT_ONCE else None
 
     def _add_to_tree(self, batch: RowBatch, first: int) -> None:
         if not isinstance(batch, ValueBatch) or self._notation.has_lines or batch.keys:
@@ -108,18 +107,16 @@ class Tally:
         if self._tree:
             self._tree.add(batch.values, first)
 
-    def _fetch(self, stretch: RowStretch, first: int, positions: list[int]) -> Iterator[tuple[int, RareRow]]:
-        if self._notation.has_lines:
-            rows = list(self._rows_of(stretch, first))
-            return ((at, rows[at - first]) for at in positions if at - first < len(rows))
-        split = self._notation.split(stretch.written)
-        return ((at, RareRow(at, 0, split[at - first])) for at in positions if at - first < len(split))
-
-    def _rows_of(self, stretch: RowStretch, first: int) -> Iterator[RareRow]:
-        line = self._line_ends
-        for position, row in enumerate(self._notation.split(stretch.written), first):
-            bare = row.lstrip(b"\r\n")
-            line += row.count(b"\n")
-            yield RareRow(position, line - bare.count(b"\n"), bare)
-        if stretch.rows and line != self._line_ends + count_newlines(stretch.written):
-            raise Withdrawn("its rows can be split in two ways")
+    def _fetch(self, stretch: RowStretch, first: int, positions: Iterable[int]) -> Iterator[tuple[int, RareRow]]:
+        """The rows at these positions, which rise. `first` is that of the stretch."""
+        rows = self._notation.split(stretch.written)
+        line, counted_to = self._line_ends, 0
+        for position in positions:
+            place = position - first
+            if place >= len(rows):
+                return  # A JSON item that is nested very deeply ends the split.
+            bare = rows[place].lstrip(b"\r\n")
+            if self._notation.has_lines:
+                line += b"".join(rows[counted_to : place + 1]).count(b"\n")
+                counted_to = place + 1
+            yield position, RareRow(position, line - bare.count(b"\n") if self._notation.has_lines else 0, bare)

@@ -11,6 +11,8 @@ from mcpcap.reading.withdrawn import Withdrawn
 _LABEL = re.compile(r"\W*(?:grand )?totals?\W*", re.IGNORECASE)
 # Totals are often set off, or written with separators, where the cells above them are not.
 _DECORATION = re.compile(r"[\s,*$€£]")
+# A row with no label may equal the sum of a few others by chance.
+_TELLING_SUM = 20
 
 
 @dataclass(slots=True)
@@ -34,7 +36,7 @@ def is_totals(last_row: RowBatch, sums: Mapping[str, ColumnSum], *, sums_are_who
     matches = mismatches = 0
     for name, column in sums.items():
         number = _number(cells.get(name))
-        if number is None or column.addends < 2 or not column.total:
+        if number is None or column.addends < (2 if is_labelled else _TELLING_SUM) or not column.total:
             continue
         if not sums_are_whole and number >= column.total > 0:
             raise Withdrawn("its last row may hold the totals of the others")
