@@ -299,7 +299,7 @@ def _main_item(value: Collection, selection: ItemChoice[Sketch]) -> int | None:
         largest_is_array=is_array or (isinstance(largest, bytes) and largest.startswith(b"[")),
     )
     is_text = isinstance(largest, Text) or (isinstance(largest, bytes) and largest.startswith(b'"'))
-    return place if holds_it or (not selection.missing and (is_array or is_text)) else None
+    return place if holds_it or (is_text and not selection.missing) else None
 
 
 def _siblings_with_names(value: Collection) -> tuple[bytes, ...]:

@@ -73,6 +73,8 @@ class _WrittenRows:
         is_in_json = isinstance(notation, JsonItems) and not notation.may_go_on(splitter.rest)
         if not is_in_json:
             self.remarks.append(splitter.account_for_rest(later))
+        if notation.has_empty_rows:
+            self.remarks.append("Lines whose cells are all empty are left out.")
         if notation.has_cells:
             self._check_for_other_table(splitter)
         if splitter.last_row is not None:

@@ -83,6 +83,7 @@ class Delimited(Notation):
 
         # A spreadsheet writes its empty rows as bare delimiters.
         self._filler = re.compile(rb"(?:%s*+\r*+\n|(?:%s)?%s)*+" % (escaped, codecs.BOM_UTF8, re.escape(header_line)))
+        self._empty_row = re.compile(rb"\n%s++\r*+\n" % escaped)
         self._blank_line = re.compile(rb"\n%s*+\r*+\n" % escaped)
         self._rows_of_all = rows(guard=b"")
         # A quote that is still open where the bytes run out may yet be closed.
@@ -108,6 +109,7 @@ class Delimited(Notation):
         if may_hold_header:
             found = found[: next((at for at in range(len(found)) if not self._belongs(found, at)), len(found))]
         written = b"".join(found)
+        self.has_empty_rows |= self._empty_row.search(b"\n" + data) is not None
         if written.count(b"\n") > len(found):
             for row in found:
                 self._check_quotes(row)

@@ -13,7 +13,7 @@ _DIGITS = re.compile(r"\d+")
 # One name in so many may come again in its column.
 _WIDE = 12
 _LOG_NAME = re.compile(r"message|msg|log|level|severity", re.IGNORECASE)
-_NUMBER = re.compile(r"-?\d[\d.,]*")
+_NUMBER = re.compile(r"-?\d[\d.,]*(?:[eE][-+]\d+)?")
 # As psql, mysql, DuckDB and pandas write it.
 FOOTER = re.compile(r"\W{0,8}(\d+) rows?\b(?:\)| in set| x \d+ columns|\s+(?:\(\d+ shown\)|\d+ columns?)|\s*│)")
 

@@ -40,6 +40,8 @@ class Notation(ABC):
     """Whether a text of only a few such rows is better shown by its outline."""
     is_log = False
     """Whether the rows are a program's reports, in which failures must be looked for."""
+    has_empty_rows = False
+    """Whether it has passed over lines with nothing but delimiters."""
 
     @abstractmethod
     def take(self, data: bytes, is_last: bool) -> RowStretch:

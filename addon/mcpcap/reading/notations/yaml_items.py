@@ -32,17 +32,6 @@ def find_documents(opening: bytes, start: int) -> FoundRows | None:
     return FoundRows(YamlDocuments(), start) if is_likely else None
 
 
-def _is_well_formed(row: bytes) -> bool:
-    """As far as its last line shows: a server may have cut it short in a key, a quoted text or a bracket."""
-    line = row.rstrip().rpartition(b"\n")[2].strip()
-    value = line.removeprefix(b"- ").partition(b": ")[2]
-    closing = {b'"': b'"', b"'": b"'", b"[": b"]", b"{": b"}"}.get(value[:1])
-    if closing is not None:
-        return closing in value[1:]
-    is_in_margin = len(row.rstrip().rpartition(b"\n")[2]) - len(line) <= len(row) - len(row.lstrip(b" -"))
-    return b":" in line or not is_in_margin or (line.startswith((b"- ", b"#", b"---", b"...")) and b":" in row)
-
-
 class _YamlRows(Notation):
     label = "YAML"
     has_outline = True
@@ -61,7 +50,7 @@ class _YamlRows(Notation):
             rows = self.split(data[: after.end()])
         else:
             rows = self.split(data)
-            self._breaks_off = is_last and len(rows) > 0 and not _is_well_formed(rows[-1])
+            self._breaks_off = is_last and len(rows) > 1 and yaml_values.is_malformed(rows[-1])
             if not is_last or self._breaks_off:
                 rows = rows[:-1]
         return RowStretch(b"".join(rows), len(rows))

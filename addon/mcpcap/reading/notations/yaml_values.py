@@ -5,8 +5,10 @@ A plain scalar is null, a boolean or a number only as YAML 1.2 has them, and onl
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from mcpcap.jsonscan.skeleton import MAX_DEPTH
@@ -21,6 +23,8 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
 # Aliases may make a stretch this many times as large, and this much more.
 _MOST_EXPANSION = 20
 _FREE_EXPANSION = 1024**2
+
+_MOST_CHECKED_EVENTS = 5000
 
 _SKIMMED_DEPTH = 3
 # A key that is not far in, its value, and the start of the next line that holds anything.
@@ -60,16 +64,13 @@ class YamlParser:
         self._anchors: dict[str, tuple[object, int]] = {}
 
     def documents(self, written: bytes, *, cells_at_depth: int) -> list[Any]:
-        # It takes 20 ms to load, which no other notation should wait for.
         import yaml
 
-        loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
         most_size = _MOST_EXPANSION * len(written) + _FREE_EXPANSION
         stack = [_OpenContainer([], is_mapping=False, anchor=None, size_before=0)]
         size = 0
-        events: Iterable[Any] = yaml.parse(written.decode(errors="replace"), loader)
         try:
-            for event in events:
+            for event in _events(written):
                 kind, top = type(event), stack[-1]
                 if kind is yaml.ScalarEvent:
                     value = event.value
@@ -101,6 +102,26 @@ class YamlParser:
         except yaml.YAMLError:
             raise Withdrawn("an item is not well formed") from None
         return stack[0].items
+
+
+def _events(written: bytes) -> Iterable[Any]:
+    # It takes 20 ms to load, which no other notation should wait for.
+    import yaml
+
+    loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+    events: Iterable[Any] = yaml.parse(written.decode(errors="replace"), loader)
+    return events
+
+
+def is_malformed(row: bytes) -> bool:
+    """For a last row, which a server may have cut short. A long one would take too long to check in a cut."""
+    import yaml
+
+    try:
+        deque(islice(_events(row), _MOST_CHECKED_EVENTS), maxlen=0)
+    except yaml.YAMLError:
+        return True
+    return False
 
 
 def _mapping(items: list[Any]) -> dict[str, Any]:

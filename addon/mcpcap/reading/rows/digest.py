@@ -135,7 +135,7 @@ class Digest:
 
 
 def digests_of(fields: FieldTree) -> Iterator[FieldDigest]:
-    """A leaf that divides the rows just as a field before it does, as a user's URLs do with the login, gets no counts."""
+    """A leaf that divides the rows just as a field before it does, as a user's URL and login do, gets no counts."""
     divisions = set()
     for each in fields:
         digest = _digest_of_field(each)

@@ -13,8 +13,10 @@ from mcpcap.reading.rows.splitter import RowSplitter
 from mcpcap.reading.rows.tally import LONGEST_ROW, Tally
 from mcpcap.reading.withdrawn import Withdrawn
 
-# Fewer rows than this get no digest in JSON, and in YAML and XML are shown by their outline.
+# A JSON list needs more items than this for a digest.
 FEWEST_ROWS = 8
+# YAML and XML with fewer rows are shown by their outline.
+_FEWEST_BESIDE_OUTLINE = 4
 _TREE_SAMPLE = 16 * 1024
 _KEY_OF_LIST = re.compile(rb'"(\w++)":\s*+\[\s*+\{')
 
@@ -55,7 +57,7 @@ class TableSurvey:
         stretches = self._counted(splitter.end())
         if splitter.is_stopped or len(splitter.rest) > MAX_PROSE:
             raise Withdrawn("much other text follows the rows")
-        if splitter.count < (FEWEST_ROWS if self._notation.has_outline else 2):
+        if splitter.count < (_FEWEST_BESIDE_OUTLINE if self._notation.has_outline else 2):
             raise Withdrawn("it has only a few rows")
         breaks_off = bool(splitter.account_for_rest())
         count, after = splitter.count, splitter.rest
