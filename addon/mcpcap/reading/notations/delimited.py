@@ -11,6 +11,7 @@ import re
 from contextlib import suppress
 from itertools import chain, islice
 
+from mcpcap.common.limits import count_newlines
 from mcpcap.reading.notations import header
 from mcpcap.reading.notations.notation import FoundRows, Notation, RowStretch
 from mcpcap.reading.rows.batch import CellBatch, RowBatch
@@ -99,14 +100,11 @@ class Delimited(Notation):
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
         data = data[: data.rfind(b"\n") + 1]
-        may_hold_header = self._may_hold_header(data)
-        if not may_hold_header and self._is_plain(data):
-            delimiters = data.translate(None, self._not_delimiters)
-            rows = len(delimiters) // self._width
-            if delimiters == (self._delimiter * (self._width - 1) + b"\n") * rows:
-                return RowStretch(data, rows)
+        has_word_for_number = bool(self._numbers_at) and self._word_for_number.search(b"\n" + data) is not None
+        if not has_word_for_number and self._is_plain(data):
+            return RowStretch(data, count_newlines(data), is_plain=True)
         found = list(filter(None, (self._rows_of_all if is_last else self._rows_so_far).findall(data)))
-        if may_hold_header:
+        if has_word_for_number or (not self._is_double_spaced and self._blank_line.search(b"\n" + data)):
             found = found[: next((at for at in range(len(found)) if not self._belongs(found, at)), len(found))]
         written = b"".join(found)
         self.has_empty_rows |= self._empty_row.search(b"\n" + data) is not None
@@ -122,7 +120,7 @@ class Delimited(Notation):
 
     def parse(self, stretch: RowStretch) -> RowBatch:
         written = stretch.written
-        if self._has_filler(written):
+        if not stretch.is_plain and self._has_filler(written):
             written = b"".join(map(self._bare, self.split(written)))
         cells = self._cells_of_tidy_rows(_text(written))
         if len(cells) != stretch.rows * self._width:
@@ -150,8 +148,15 @@ class Delimited(Notation):
     def check_end(self, rest: bytes, count: int) -> None:
         header.check_footer(rest, count)
 
-    def _is_plain(self, written: bytes) -> bool:
-        return b'"' not in written and not self._has_filler(written)
+    def _is_plain(self, lines: bytes) -> bool:
+        """Whether each line is one row with no quotes. It is told for all of them at once."""
+        if b'"' in lines:
+            return False
+        empty_row = self._delimiter * (self._width - 1)
+        delimiters = lines.translate(None, self._not_delimiters)
+        if delimiters != (empty_row + b"\n") * (len(delimiters) // self._width):
+            return False
+        return self._header_line not in lines and b"\n" + empty_row not in lines and not lines.startswith(empty_row)
 
     def _has_filler(self, written: bytes) -> bool:
         return self._header_line in written or self._blank_line.search(b"\n" + written) is not None
@@ -184,11 +189,6 @@ class Delimited(Notation):
         if self._is_spaced or self._delimiter not in b",;":
             return line.count(self._delimiter)
         return line.count(self._delimiter) - line.count(self._delimiter + b" ")
-
-    def _may_hold_header(self, data: bytes) -> bool:
-        if not self._is_double_spaced and self._blank_line.search(b"\n" + data):
-            return True
-        return bool(self._numbers_at) and self._word_for_number.search(b"\n" + data) is not None
 
     def _belongs(self, rows: list[bytes], at: int) -> bool:
         """False for the header of another table, and for a sentence after this one."""

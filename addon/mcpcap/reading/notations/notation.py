@@ -22,6 +22,8 @@ class RowStretch(NamedTuple):
     rows: int
     batch: RowBatch | None = None
     """Where finding the rows took parsing them."""
+    is_plain: bool = False
+    """Whether finding them showed each to be one line with nothing special in it, which parsing needn't check again."""
 
 
 NO_ROWS = RowStretch(b"", 0)

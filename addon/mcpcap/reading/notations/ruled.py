@@ -2,6 +2,7 @@
 
 import re
 
+from mcpcap.common.limits import count_newlines
 from mcpcap.reading.notations import header
 from mcpcap.reading.notations.notation import MAX_PROSE, FoundRows, RowStretch
 from mcpcap.reading.notations.padded import RULE, DrawnRow, PaddedTable, lines_of
@@ -9,10 +10,9 @@ from mcpcap.reading.rows.batch import CellBatch, RowBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
 _HEAVY_BARS = str.maketrans("┃║", "││")
-# Bytes that a stretch has only if it needs reading line by line: a rule, an escape, psql's sign that a cell goes on,
-# or an empty first cell.
+# Lines need reading one by one if any is a rule or has an empty first cell, or has psql's sign that a cell goes on.
 _IRREGULAR = re.compile(rb"\n(?:[|+: ]*+[-=]{2}|\|? ++\|)")
-_IRREGULAR_PIECES = (b"\\", b"+|", b"+\n", b"+\r")
+_GOES_ON = re.compile(rb"\+[|\r\n]")
 _NOT_BARS = bytes(range(256)).translate(None, b"|\n")
 
 
@@ -55,11 +55,11 @@ class RuledTable(PaddedTable):
         # The last line is left for the next call, as it may be a header whose rule is yet to come.
         regular = data[: data.rfind(b"\n", 0, data.rfind(b"\n")) + 1]
         if not is_last and self._is_regular(data[: data.rfind(b"\n") + 1]) and regular:
-            return RowStretch(regular, regular.count(b"\n"))
+            return RowStretch(regular, count_newlines(regular), is_plain=True)
         return super().take(data, is_last)
 
     def parse(self, stretch: RowStretch) -> RowBatch:
-        if stretch.batch or not self._is_regular(stretch.written):
+        if not stretch.is_plain and (stretch.batch or not self._is_regular(stretch.written)):
             return super().parse(stretch)
         pieces = stretch.written[:-1].replace(b"\n", b"|").decode(errors="replace").split("|")
         width = self._bars + 1
@@ -73,7 +73,7 @@ class RuledTable(PaddedTable):
 
     def _is_regular(self, lines: bytes) -> bool:
         """Whether each line is one row, which is five times as fast to tell for all of them at once."""
-        if self._bar != "|" or not self._bars or any(piece in lines for piece in _IRREGULAR_PIECES):
+        if self._bar != "|" or not self._bars or b"\\" in lines or (self._is_psql and _GOES_ON.search(lines)):
             return False
         bars = lines.translate(None, _NOT_BARS)
         is_even = bars == (b"|" * self._bars + b"\n") * (len(bars) // (self._bars + 1))

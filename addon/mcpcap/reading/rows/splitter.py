@@ -50,7 +50,7 @@ class RowSplitter:
             last = self._notation.split(self._held.written)[-1]
             self.last_row = RowStretch(last, 1)
             if self._held.rows > 1:
-                yield RowStretch(self._held.written[: -len(last)], self._held.rows - 1)
+                yield RowStretch(self._held.written[: -len(last)], self._held.rows - 1, is_plain=self._held.is_plain)
 
     def _stretches(self, *, has_ended: bool) -> Iterator[RowStretch]:
         at = 0

@@ -87,7 +87,9 @@ class Tally:
     def _skim(self, stretch: RowStretch) -> RowBatch | None:
         """None if the rows would take more work than their bytes are worth."""
         written = stretch.written
-        work = max(len(written), _WORK_FOR_A_VALUE * written.count(b",") + _WORK_FOR_AN_ARRAY * written.count(b"["))
+        work = len(written)
+        if not self._notation.has_cells:
+            work = max(work, _WORK_FOR_A_VALUE * written.count(b",") + _WORK_FOR_AN_ARRAY * written.count(b"["))
         if work > _MOST_WORK_AT_ONCE:
             return None
         batch = self._notation.skim(stretch)
