@@ -1,5 +1,6 @@
 """`mcpcap check NAME [TOOL]`."""
 
+import os
 import re
 
 import pytest
@@ -22,7 +23,7 @@ def test_a_name_leads_with_the_limit_in_each_client_that_has_the_server(machine)
     output = machine.mcpcap("check", "Files", "read")
     claude, cursor, settings = output.split("\n\n")
     assert claude.startswith(
-        "Claude Code, ~/.claude.json\n"
+        f"Claude Code, ~{os.sep}.claude.json\n"
         "  files (stdio:files): capped\n"
         "    Limit: a result of read over 50,000 characters is cut to 16 KB.\n"
     )

@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 
 from mcpcap.clients.commands import launcher
 from mcpcap.runtime.runtime import rules_path, store_path
-from tests.support.processes import clean_environment
+from tests.support.processes import UNDER_WINE, clean_environment
 from tests.support.sdk import SDK_SERVER
 
 DB = {"command": "db", "args": ["x"]}
@@ -194,6 +194,7 @@ def test_a_server_with_a_home_of_its_own_keeps_the_users_rules_and_store(machine
     assert args[args.index("--rules") :][:4] == ["--rules", str(rules_path(None)), "--store", str(store_path(None))]
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Wine lacks the call with which venv copies Python")
 def test_a_python_that_has_lost_its_mcpcap_is_noticed(machine):
     venv.create(machine.home / "old")
     python = shutil.which("python", path=machine.home / "old" / ("Scripts" if os.name == "nt" else "bin"))

@@ -29,8 +29,8 @@ def journal(machine):
 class TestMoves:
     @pytest.fixture(autouse=True)
     def _applied(self, machine, server, monkeypatch):
-        machine.write(KIRO, servers(a=server))
-        machine.mcpcap("init", "--apply", "--bridge")
+        # Named, since on a machine without git a project's file counts as tracked.
+        machine.mcpcap("init", "--apply", "--bridge", machine.write(KIRO, servers(a=server)))
         assert machine.read(KIRO)["mcpServers"]["a"]["autoApprove"]
         monkeypatch.chdir(machine.home)
 
@@ -55,7 +55,8 @@ class TestMoves:
         assert not journal(machine).exists()
 
     def test_a_folder_that_has_moved_away_keeps_its_record_until_it_is_found(self, machine, server, monkeypatch):
-        moved = shutil.move(machine.project, machine.home / "far/far/away")
+        moved = machine.home / "far/far/away"
+        os.renames(machine.project, moved)
         file = moved / ".kiro/settings/mcp.json"
         machine.write(file, file.read_text().replace('"a": {', '"b": {'))
         assert "so its record stays" in machine.mcpcap("init", "--undo")
