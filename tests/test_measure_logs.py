@@ -18,7 +18,7 @@ def test_it_prints_the_share_of_failures_that_survive(monkeypatch, tmp_path, cap
     logs = {
         "in the tail": around + "in the tail\n",
         "error: in the middle": around + "\x1b[31merror:\x1b[0m in the middle\n" + around,
-        "no sign of it": around + "no sign of it\n" + around,
+        "step 77777 went well": around + "step 77777 went well\n" + around,
         "too short to count": "too short to count\n",
     }
     run(monkeypatch, tmp_path / "logs.jsonl", [{"name": "a", "log": log, "failure": key} for key, log in logs.items()])

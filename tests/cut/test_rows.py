@@ -124,6 +124,7 @@ def test_json_inside_prose_still_parses_and_the_prose_stays(core, frame):
 def test_a_table_that_stops_being_one_gets_head_and_tail(core, spoil):
     table = spoil(FORMATS["csv"](ORDERS))
     head, _, tail = FULL_MARKER.split(cut := core.cut(PLACES["text"](table))["content"][0]["text"])
+    tail = tail.rpartition(" to the end]\n")[2]  # The odd line may be listed before it.
     assert table.startswith(head) and table.endswith(tail) and " rows" not in cut
 
 

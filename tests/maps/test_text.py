@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mcpcap.maps.text import TextMap, whole_outline
 from tests.support.sketches import healthy, sketch_of
 
 NOTE = "[... 5.0 MB truncated by mcpcap: base64 ...]"
@@ -55,3 +56,21 @@ def test_any_cut_fits_and_breaks_no_character_or_note(text, step, budget, ratio,
     assert min(budget, len(text.encode())) * 0.75 - len(NOTE) <= excerpt.shown <= min(budget, len(text.encode()))
     assert excerpt.shown == len(excerpt.head + excerpt.tail)
     assert not {"[", "]"} & set(head.replace(NOTE, "") + tail.replace(NOTE, ""))
+
+
+def test_skipped_bytes_are_kept_exactly_and_not_searched():
+    text = ("\x1b[31mERROR\x1b[0m no tax\n" * 9000).encode()
+    text_map = TextMap(4000, search=True)
+    text_map.skip(text)
+    excerpt = text_map.cut(4000, 0.75)
+    assert text.startswith(excerpt.head) and text.endswith(excerpt.tail) and not excerpt.middle
+    assert (text_map.ends.size, text_map.ends.line_ends) == (len(text), 9000)
+
+
+def test_after_skipped_bytes_the_cut_and_the_whole_outline_agree_on_the_lines():
+    source = "".join(f"def f{n}():\n" + "    work()\n" * 50 for n in range(90)).encode()
+    text_map = TextMap(8000, search=True)
+    text_map.skip(b"1,\n" * 5000)
+    text_map.feed(source)
+    outline = list(whole_outline([source], first_line=5001))
+    assert outline[0] == b"5001: def f0():" and text_map.cut(8000, 0.75).middle.splitlines()[:80] == outline[:80]

@@ -3,6 +3,8 @@
 import re
 
 from mcpcap.maps.text import TextMap, whole_outline
+from mcpcap.reading.text.kinds import kind_of
+from mcpcap.reading.text.opening import Opening
 
 LABEL = re.compile(rb"^\[line (\d+)(?: to the end)?\]\n", re.MULTILINE)
 OUTLINE_LINE = re.compile(r"^(\d+): (.*)", re.MULTILINE)
@@ -23,11 +25,15 @@ def excerpt_of(text, budget=40_000, **how):
 
 def passages_of(excerpt):
     """Each passage, and then the tail, by the number of its first line."""
-    _, *parts = LABEL.split(excerpt.middle)
+    _, *parts = LABEL.split(re.sub(rb"(?m)^\[single lines.*\n(?:\d+: .*\n)*|\A(?:\d+: .*\n)+", b"", excerpt.middle))
     numbers, texts = parts[::2], parts[1::2]
     if texts:
         texts[-1] += excerpt.tail
     return {int(number): text.decode() for number, text in zip(numbers, texts, strict=True)}
+
+
+def kind_name(text):
+    return kind_of(Opening(text.encode())).name.lower()
 
 
 def healthy(count):

@@ -1,40 +1,175 @@
-"""What each kind of text has: a finder, which reads it once and then says what to show of it."""
+"""Reads a text of a known kind once, keeps what could be shown of it, and makes the map for a budget."""
 
-from mcpcap.common.limits import count_newlines
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
 from mcpcap.maps.ends import Excerpt, TextEnds
+from mcpcap.maps.layout import LINES_LABEL, Layout, Passage, cost_of
+from mcpcap.maps.log import listing, passages
+from mcpcap.maps.log.failures import Failures
+from mcpcap.maps.log.shapes import Shapes
+from mcpcap.maps.log.tidy import tidy
+from mcpcap.maps.outline.kinds import outliner_for
+from mcpcap.maps.outline.listing import Outline
+from mcpcap.maps.outline.prose import FENCE_BYTES, fences_around
+from mcpcap.maps.windows import TextWindow, Windows
+from mcpcap.reading.text import genre
+from mcpcap.reading.text.kinds import TextKind, kind_of
+from mcpcap.reading.text.opening import Opening
 
-# Below this budget there is no room for a map.
+# Below this budget there is no map.
 LEAST_FOR_MAP = 512
 
-
-class Finder:
-    """By itself it finds nothing, and gives plain head and tail. `room` is the largest budget it can be asked for."""
-
-    def __init__(self, room: int) -> None:
-        self.ends = TextEnds(room)
-
-    def feed(self, block: bytes) -> None:
-        """Gets every byte of the text in order, from the first, in whole characters."""
-        self.ends.add(block)
-        self.ends.line_ends = (self.ends.line_ends or 0) + count_newlines(block)
-
-    def start_after(self, skipped: TextEnds) -> None:
-        """Called before the first block, with the ends of what came before it."""
-        skipped.tidied = self.ends.tidied
-        self.ends = skipped
-
-    def close(self) -> None:
-        """Called once, after the last block."""
-
-    def trim(self, room: int) -> None:
-        """Lets go of what a budget of `room` can't show. Called after `close`, any number of times."""
-        self.ends.trim(room)
-
-    def cut(self, budget: int, head_ratio: float) -> Excerpt:
-        """Called after `close`, with budgets that the text as it came doesn't fit."""
-        return self.ends.cut(budget, head_ratio)
+# One failure's report often needs more than half of a small budget, and matters more than the rest of the head.
+_FOR_A_FAILURE = 12 * 1024
+_LEAST_HEAD = 1024
+# In a written text, a line that looks like a failure may only be quoted. So passages get at most this part of the map.
+_FOR_FAILURES_IN_WRITING = 1 / 4
 
 
 def map_room(budget: int, head_ratio: float) -> int:
     """A map may take two thirds of the head: at the default ratio, half of the budget."""
-    return min(budget // 2, int(budget * head_ratio * 2 / 3)) if budget >= LEAST_FOR_MAP else 0
+    if budget < LEAST_FOR_MAP:
+        return 0
+    return min(budget // 2, int(budget * head_ratio * 2 / 3))
+
+
+class Finder(ABC):
+    """Adds the text to `ends`, which may already hold what came before it."""
+
+    def __init__(self, ends: TextEnds, *, tidies: bool) -> None:
+        self.ends = ends
+        self._tidies = tidies
+        self._windows = Windows(offset=ends.size, line_ends=ends.line_ends, prepare=self._prepare)
+
+    def feed(self, block: bytes) -> None:
+        for window in self._windows.feed(block):
+            self._add(window)
+
+    def close(self) -> None:
+        for window in self._windows.end():
+            self._add(window)
+
+    def _add(self, window: TextWindow) -> None:
+        self._read(window)
+        self.ends.add(window.piece, line_ends=window.line_ends() - self.ends.line_ends)
+
+    def _prepare(self, piece: bytes) -> bytes:
+        if not self._tidies:
+            return piece
+        tidied = tidy(piece)
+        if len(tidied) < len(piece):
+            self.ends.tidied = True
+        return tidied
+
+    @abstractmethod
+    def _read(self, window: TextWindow) -> None: ...
+
+    @abstractmethod
+    def trim(self, room: int) -> None:
+        """Lets go of what a budget of `room` can't show. Called after `close`."""
+
+    @abstractmethod
+    def cut(self, budget: int, head_ratio: float) -> Excerpt:
+        """Called after `close`, with budgets that the text as it came doesn't fit."""
+
+
+def finder_for(opening: Opening, ends: TextEnds, room: int) -> Finder:
+    kind = kind_of(opening)
+    if kind is TextKind.LOG:
+        return LogFinder(opening, ends, room)
+    return OutlineFinder(opening, ends, room, kind)
+
+
+class LogFinder(Finder):
+    """The map of a log is its notable passages, and then one line of each shape."""
+
+    def __init__(self, opening: Opening, ends: TextEnds, room: int) -> None:
+        super().__init__(ends, tidies=True)
+        self._is_stamped = genre.is_stamped(opening)
+        self._failures = Failures(room)
+        self._shapes = Shapes(is_stamped=self._is_stamped)
+
+    def _read(self, window: TextWindow) -> None:
+        alike = self._shapes.read(window)
+        self._failures.read(window, alike)
+
+    def trim(self, room: int) -> None:
+        self._failures.trim(room)
+        self._shapes.trim(room)
+
+    def cut(self, budget: int, head_ratio: float) -> Excerpt:
+        failures = self._failures
+        plain = replace(self.ends.cut(budget, head_ratio), search=failures.search())
+        most = map_room(budget, head_ratio)
+        if plain.missing is None or not most:
+            return plain
+        if failures.has_report:
+            most = max(most, min(_FOR_A_FAILURE, len(plain.head) - _LEAST_HEAD))
+        whole_lines = self.ends.needs_whole_lines(budget, head_ratio)
+        layout = Layout(self.ends, plain, budget, most=most, reserved=0, whole_lines=whole_lines)
+        layout.fit(*listing.choose(layout, failures, self._shapes, is_stamped=self._is_stamped))
+
+        remark = listing.failures_left_out(layout, failures)
+        if not (layout.passages or layout.lines or len(layout.tail) > len(plain.tail)):
+            return replace(plain, remark=remark)
+        mapped = [_counted(len(layout.passages), "notable passage"), _counted(len(layout.lines), "single line")]
+        return replace(layout.excerpt(), mapped=" + ".join(filter(None, mapped)), remark=remark, search=plain.search)
+
+
+class OutlineFinder(Finder):
+    """The map of any other text is its outline, after the passages in which a program reports a failure."""
+
+    def __init__(self, opening: Opening, ends: TextEnds, room: int, kind: TextKind) -> None:
+        super().__init__(ends, tidies=opening.is_coloured)
+        self._has_fences = kind in (TextKind.MARKUP, TextKind.TREE)
+        self._outline = Outline(outliner_for(kind, opening), ends)
+        only = genre.PROGRAM_FAILURE_IN_DIFF if kind is TextKind.DIFF else genre.PROGRAM_FAILURE
+        self._failures = Failures(int(room * _FOR_FAILURES_IN_WRITING), only=only)
+
+    def _read(self, window: TextWindow) -> None:
+        self._outline.read(window)
+        self._failures.read(window)
+
+    def close(self) -> None:
+        super().close()
+        self._outline.close()
+
+    def trim(self, room: int) -> None:
+        self._failures.trim(int(room * _FOR_FAILURES_IN_WRITING))
+        self._outline.trim()
+
+    def cut(self, budget: int, head_ratio: float) -> Excerpt:
+        outline = self._outline
+        plain = self.ends.cut(budget, head_ratio)
+        reserved = len(outline.unlisted_note(named=0))
+        if self._has_fences:
+            reserved += FENCE_BYTES
+        layout = Layout(
+            self.ends, plain, budget, most=map_room(budget, head_ratio), reserved=reserved, whole_lines=False
+        )
+        if plain.missing is None or layout.for_map <= 0:
+            return plain
+
+        found = self._passages(layout)
+        for_lines = layout.for_map - cost_of(found, []) - (len(LINES_LABEL) if found else 0)
+        lines = outline.choose(layout.first_line, layout.last_line, for_lines)
+        if not (found or outline.has_entries):
+            return plain
+        layout.fit(found, lines)
+
+        named = outline.named(layout)
+        closing, reopening = fences_around(layout.head, layout.tail) if self._has_fences else (b"", b"")
+        excerpt = layout.excerpt(closing=closing, note=outline.unlisted_note(named), reopening=reopening)
+        mapped = [_counted(len(layout.passages), "notable passage"), outline.summary(layout, named)]
+        return replace(excerpt, mapped=" + ".join(filter(None, mapped)))
+
+    def _passages(self, layout: Layout) -> list[Passage]:
+        hits = self._failures.hits
+        return passages.choose(hits, layout, int(layout.for_map * _FOR_FAILURES_IN_WRITING))
+
+
+def _counted(count: int, noun: str) -> str:
+    if not count:
+        return ""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

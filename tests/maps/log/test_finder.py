@@ -139,7 +139,7 @@ def test_any_log_gives_true_passages_within_any_budget(seed):
     note = "[... 5.0 MB truncated by mcpcap: base64 ...]"
     atoms = ["fine\n" * 40, "日本語🙂" * 90, "x" * 3000, "\n", "\n", note, " error: é ", "FAILED\n", "\r\n"]
     log = "".join(rng.choices(atoms, [rng.random() ** 3 for _ in atoms], k=rng.choice([30, 600, 4000])))
-    lines, size = log.split("\n"), len(log.encode())
+    lines, size = log.replace("\r", "").split("\n"), len(log.encode())
     room = rng.choice([64, 1000, 5000, 60_000])
     sketch = sketch_of(log, room, rng.choice([333, 50_000]))
     for _ in range(6):
@@ -150,11 +150,12 @@ def test_any_log_gives_true_passages_within_any_budget(seed):
         head, middle, tail = excerpt.head.decode(), excerpt.middle.decode(), excerpt.tail.decode()
         assert 0.75 * min(budget, size) - 100 <= len(excerpt.head + excerpt.middle + excerpt.tail) <= budget
         assert log.startswith(head) and log.endswith(tail)
-        assert "mcpcap" not in (head + middle + tail).replace(note, "")
-        assert excerpt.shown <= min(size, len(excerpt.head + LABEL.sub(b"", excerpt.middle) + excerpt.tail))
+        assert (head + middle + tail).replace(note, "").count("mcpcap") == 0
+        unlabelled = excerpt.head + LABEL.sub(b"", excerpt.middle) + excerpt.tail
+        assert excerpt.shown <= min(size, len(unlabelled) + middle.count("\n"))  # A passage loses its returns.
         assert excerpt.missing == (missing_lines(log, head, tail) if size > budget else None)
         for number, passage in passages_of(excerpt).items():
-            shown = passage.removesuffix("\n")
+            shown = passage.replace("\r", "").removesuffix("\n").removesuffix(" ")
             assert shown in "\n".join(lines[number - 1 : number + shown.count("\n")])
 
 

@@ -1,12 +1,10 @@
-import random
-
 import pytest
 
 from mcpcap.maps.log import severity, signs
 
 
 def strongest(text):
-    lines = [text[text.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0] for at in signs.find(text).places]
+    lines = [text[text.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0] for at in signs.find(text)]
     return max(map(severity.strength, lines), default=0)
 
 
@@ -26,7 +24,7 @@ def strongest(text):
     ],
 )
 def test_healthy_lines_are_no_clear_sign(line):
-    assert strongest(line.encode()) < severity.CLEAR
+    assert strongest(line.encode()) < severity.TROUBLE
 
 
 def test_a_verdict_outranks_a_logged_error_and_that_a_mention():
@@ -35,16 +33,16 @@ def test_a_verdict_outranks_a_logged_error_and_that_a_mention():
     assert strengths == sorted(set(strengths)) and strengths[0] > 0
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_thinning_a_crowd_agrees_with_reading_it_line_by_line(seed):
-    rng = random.Random(seed)
-    kinds = [b"failed", b"it failed", b"fine", b"", b"error: x", b"error: xy", b"an error: x", b"panic: z"]
-    lines = rng.choices(kinds, [rng.random() ** 4 + 0.3 * (kind == b"failed") for kind in kinds], k=9000)
-    text = b"\n".join(lines)
-    expected = {
-        (b"\n" + text + b"\n").index(b"\n" + line + b"\n") + at: lines.count(line)
-        for line in set(lines)
-        for at in signs.find(line).places
-    }
-    found = signs.find(text)
-    assert dict(zip(found.places, found.copies, strict=True)) == expected
+@pytest.mark.parametrize("word", ["should", "ok", "note", "debug", "INFO", "PASSED"])
+@pytest.mark.parametrize("start", ["ERROR", "10:00:00 [error]", "worker:77:ERROR", "level=error", "TypeError:"])
+def test_no_word_in_its_message_hides_an_error(start, word):
+    if start == "TypeError:" and word.isupper():
+        start = "FATAL TypeError:"
+    assert strongest(f"{start} the amount {word} be positive".encode()) >= severity.ERROR
+
+
+@pytest.mark.parametrize(
+    "line", ["INFO got ERROR from a probe", "[debug] FAILED once", "WARN error: slow", "test_log[ERROR] PASSED [ 3%]"]
+)
+def test_a_milder_level_beats_the_words_in_its_message(line):
+    assert strongest(line.encode()) < severity.TROUBLE

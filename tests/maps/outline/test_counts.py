@@ -55,7 +55,10 @@ def test_a_diffs_counts_are_gits_own(git, command, serve):
 
 
 def test_a_file_in_two_commits_is_not_called_two_files(git):
-    assert excerpt_of(git("log", "-p", "--no-renames")).mapped == "a map of all 65 changes to files"
+    assert (
+        excerpt_of(git("log", "-p", "--no-renames")).mapped == "a map of all 2 commits, with 65 changes to files in all"
+    )
+    assert excerpt_of(git("log", "-p", "--no-renames", "--format=")).mapped == "a map of all 65 changes to files"
 
 
 def test_hunks_that_something_breaks_into_get_no_count():
@@ -81,3 +84,20 @@ def test_a_searchs_counts_are_those_of_its_lines(seed, context):
 def test_hits_that_are_not_grouped_are_not_counted_as_files():
     output = "".join(f"src/{n // 500 % 2}.py:{n}:found\n" for n in range(4000))
     assert excerpt_of(output).mapped == "a map of all 8 runs of hits, with 4,000 hits in all"
+
+
+@pytest.mark.parametrize(
+    "hunk", ["    x = [-1-]{+2+}", "- one item\n- [-two-]{+three+} items\nwords", "x = 12\n- item"]
+)
+def test_a_word_diff_has_no_counts(hunk):
+    change = "diff --git a/f{0} b/f{0}\nindex 1..2\n--- a/f{0}\n+++ b/f{0}\n@@ -1,3 +1,3 @@\n"
+    diff = "".join(change.format(n) + hunk + "\n" for n in range(500))
+    assert list(outline_of(diff).values()) == [f"f{n}" for n in range(500)]
+
+
+def test_the_commits_of_a_log_are_listed_with_their_subjects_and_counted():
+    body = "    error: this was the message, and commit 1234567 its cause.\n" * 9
+    commits = [f"commit {n:040x}\nAuthor: a <a@a.test>\nDate:   today\n\n    Fix {n}\n\n{body}\n" for n in range(150)]
+    excerpt = excerpt_of("".join(commits), 16_000)
+    assert excerpt.mapped == "a map of all 150 commits" and not excerpt.search
+    assert list(map_of(excerpt).values()) == [f"commit 0000000000 Fix {n}" for n in range(150)]

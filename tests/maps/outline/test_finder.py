@@ -9,7 +9,7 @@ import pytest
 
 from mcpcap.maps.text import TextMap
 from tests.support.core import Core, text
-from tests.support.sketches import excerpt_of, healthy, map_of, missing_lines, outline_of, sketch_of
+from tests.support.sketches import excerpt_of, healthy, kind_name, map_of, missing_lines, outline_of, sketch_of
 
 LIBRARY = Path(sysconfig.get_path("stdlib"))
 PROSE = "It is the duty of the caller to read all that we can say of this.\n"
@@ -124,6 +124,7 @@ def test_every_line_of_any_map_is_the_originals_line_and_its_count_is_true(seed)
     rng = random.Random(seed)
     original = any_text(rng).replace("\n", rng.choice(["\n", "\r\n"])).removesuffix(rng.choice(["", "\n"]))
     lines, whole = original.split("\n"), outline_of(original, rng.choice([999, 200_000]))
+    kind = kind_name(original)
     room = rng.choice([100, 700, 3000, 16_000, 60_000])
     sketch = sketch_of(original, room, rng.choice([777, 50_000, 10**7]))
     for _ in range(4):
@@ -141,7 +142,7 @@ def test_every_line_of_any_map_is_the_originals_line_and_its_count_is_true(seed)
             assert first <= number <= last
             assert line == lines[number - 1].rstrip("\r") or lines[number - 1].startswith(line.removesuffix("…"))
         if excerpt.mapped:
-            counted = [n for n, line in whole.items() if excerpt.kind != "files" or line.startswith("/p/")]
+            counted = [n for n, line in whole.items() if kind != "files" or line.startswith("/p/")]
             named = sum(n in listed or not first <= n <= last for n in counted)
             count = f"all {named:,}" if named == len(counted) else f"{named:,} of {len(counted):,}"
             assert excerpt.mapped.startswith(f"a map of {count} ")

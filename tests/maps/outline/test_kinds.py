@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.sketches import excerpt_of, outline_of
+from tests.support.sketches import excerpt_of, kind_name, outline_of
 
 CODE = {
     "Python": '''
@@ -208,7 +208,7 @@ FILES = {
 }
 SAMPLES = {
     **{name: ("code", sample) for name, sample in CODE.items()},
-    **{name: ("prose", sample) for name, sample in PROSE.items()},
+    **{name: ("markup", sample) for name, sample in PROSE.items()},
     **{name: ("files", sample) for name, sample in FILES.items()},
     "YAML": ("tree", TREE),
 }
@@ -239,7 +239,7 @@ def test_the_outline_is_the_marked_lines_however_the_text_is_served(name, form):
     text = FORMS[form](marked.replace("»", ""))
     lines = text.removeprefix("\ufeff").splitlines()
     expected = {at + 1: lines[at] for at, line in enumerate(marked.splitlines()) if line.startswith("»")}
-    assert excerpt_of(text).kind == kind
+    assert kind_name(text) == kind
     assert outline_of(text) == expected
 
 

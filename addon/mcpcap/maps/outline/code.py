@@ -3,8 +3,9 @@
 import re
 from itertools import groupby
 
-from mcpcap.maps.outline.opening import Opening
-from mcpcap.maps.outline.outliner import REST, Outliner, RawEntry, TextWindow
+from mcpcap.maps.outline.outliner import REST, Outliner, RawEntry
+from mcpcap.maps.windows import TextWindow
+from mcpcap.reading.text.opening import Opening
 
 
 def _any_of(words: bytes) -> bytes:
@@ -90,26 +91,33 @@ _VALUE = re.compile(rb" = (?![^<>\n]*>\(|function).{5,}")
 
 
 class CodeOutliner(Outliner):
-    kind = "code"
     noun = "definitions"
 
     def __init__(self, opening: Opening) -> None:
-        family = (found := _FAMILY.search(opening.text)) and found.lastgroup
-        if not family or (family == "c" and _NOT_PLAIN_C.search(opening.text)):
-            family = ""
-        super().__init__(opening, rb"\n^(?:%s)%s" % (_RULES.get(family, _ANY_LANGUAGE), REST))
+        super().__init__(opening, rb"\n^(?:%s)%s" % (_rules_for(opening), REST))
 
     def entries(self, window: TextWindow) -> list[RawEntry]:
-        found = self.find(window)
-        self.total += len(found)
-        # A declaration ranks after the definitions beside it.
-        return [
-            (2 * len(one[1] or b"") + (_SEMICOLON in (text := one[0][1:])), line, text)
-            for line, one in zip(self.numbers(window, found), found, strict=True)
-        ]
+        entries = []
+        for line, found in self.numbered(window):
+            text = found[0][1:]
+            level = 2 * len(found[1] or b"")
+            if _SEMICOLON in text:
+                level += 1  # A declaration ranks after the definitions beside it.
+            entries.append((level, line, text))
+        self.total += len(entries)
+        return entries
 
     def shorten(self, lines: bytes) -> bytes:
         return without_detail(lines)
+
+
+def _rules_for(opening: Opening) -> bytes:
+    found = _FAMILY.search(opening.text)
+    if found is None or found.lastgroup is None:
+        return _ANY_LANGUAGE
+    if found.lastgroup == "c" and _NOT_PLAIN_C.search(opening.text):
+        return _ANY_LANGUAGE
+    return _RULES[found.lastgroup]
 
 
 def without_detail(lines: bytes) -> bytes:

@@ -1,65 +1,110 @@
-"""Chooses the lines of an outline that fit a room. They are written once, since a text is cut more than once."""
+"""Keeps the entries of an outline that a cut could come to show, and chooses those that fit a budget."""
 
 from bisect import bisect_left, bisect_right
-from functools import cached_property
-from itertools import accumulate
+from operator import itemgetter
 
-from mcpcap.maps.outline.outliner import OPTIONAL, Outliner, RawEntry, written
+from mcpcap.common.limits import count_newlines
+from mcpcap.maps.ends import TextEnds
+from mcpcap.maps.layout import Layout, MapLine
+from mcpcap.maps.outline.outliner import Outliner, RawEntry, written
+from mcpcap.maps.windows import TextWindow
 
-# Of what is urgent, one line comes first for each of these bytes of room, so that a crowd leaves room for the rest.
-_ROOM_FOR_URGENT = 400
+_LEVEL = itemgetter(0)
+_LINE = itemgetter(1)
+# Hardly any line of an outline is shorter, so a map has no use for more entries than it could hold of these.
+_SHORTEST_LINE = 14
 
 
-class Listing:
-    """Entries are known by their places, which are in the order of their lines."""
-
-    def __init__(self, entries: list[RawEntry], outliner: Outliner) -> None:
+class Outline:
+    def __init__(self, outliner: Outliner, ends: TextEnds) -> None:
         self._outliner = outliner
-        self._levels = [entry[0] for entry in entries]
-        self._numbers = [entry[1] for entry in entries]
-        self._text = written(entries)
-        self._lines = self._text.splitlines(keepends=True)
-        counted = {level for level in set(self._levels) if level in outliner.counted}
-        self._is_counted = bytes(map(counted.__contains__, self._levels))
+        self._ends = ends
+        self._entries: list[RawEntry] = []
+        """In the order of their lines."""
+        self._prune_at = ends.keep // 4
 
-    @cached_property
-    def _short_lines(self) -> list[bytes]:
-        return self._outliner.shorten(self._text).splitlines(keepends=True)
+    @property
+    def has_entries(self) -> bool:
+        return bool(self._entries)
 
-    def before(self, line: int) -> int:
-        """How many entries come before this line."""
-        return bisect_left(self._numbers, line)
+    def read(self, window: TextWindow) -> None:
+        """Called before the window is added to the ends."""
+        if len(self._entries) > self._prune_at and self._ends.size > 4 * self._ends.keep:
+            self._prune()
+        self._entries += self._outliner.entries(window)
 
-    def choose(self, first: int, last: int, room: int) -> tuple[list[int], list[bytes]]:
-        """The entries for the lines from `first` to `last` that fit, and how each is written."""
-        start, end = self.before(first), self.before(last + 1)
-        beside = [*reversed(range(start)), *range(end, len(self._lines))] if self._outliner.sums_up else []
-        wanted = slice(0, len(self._lines)) if beside else slice(start, end)
-        if sum(map(len, self._lines[wanted])) <= room:
-            return list(range(wanted.start, wanted.stop)), self._lines[wanted]
+    def close(self) -> None:
+        self._entries += self._outliner.last_entries()
 
-        by_level = sorted(range(start, end), key=self._levels.__getitem__)
-        urgent = bisect_left(by_level, 0, key=self._levels.__getitem__)
-        some = min(urgent, 1 + room // _ROOM_FOR_URGENT)
-        enclosing, others = self._enclosing(by_level[urgent:]), by_level[urgent:]
-        for place in enclosing:
-            others.remove(place)
-        ranked = by_level[:some] + enclosing + others + by_level[some:urgent] + beside
-        lines = self._short_lines
-        chosen = sorted(ranked[: bisect_right(list(accumulate([len(lines[place]) for place in ranked])), room)])
-        return chosen, [lines[place] for place in chosen]
+    def trim(self) -> None:
+        """Called after the ends were trimmed."""
+        if len(self._entries) > self._ends.keep // 16:
+            self._prune()
 
-    def named(self, chosen: list[int], first: int, last: int) -> int:
-        """How many of what the outliner counts are in the head, among the chosen or in the tail."""
-        start, end, is_counted = self.before(first), self.before(last + 1), self._is_counted
-        between = chosen[bisect_left(chosen, start) : bisect_left(chosen, end)]
-        return is_counted.count(1, 0, start) + sum(map(is_counted.__getitem__, between)) + is_counted.count(1, end)
+    def choose(self, first: int, last: int, budget: int) -> list[MapLine]:
+        """The entries for the lines from `first` to `last` that fit, in order."""
+        entries = self._entries
+        start, end = self._places_of(first, last)
+        by_level = sorted(range(start, end), key=lambda place: entries[place][0])
+        ranked = list(dict.fromkeys(self._enclosing(by_level) + by_level))
+        if self._outliner.sums_up:
+            ranked += [*reversed(range(start)), *range(end, len(entries))]
+        del ranked[budget // _SHORTEST_LINE * 2 :]
+
+        text = written([entries[place] for place in ranked])
+        if len(text) > budget:
+            text = self._outliner.shorten(text)
+        fitting = text[: text.rfind(b"\n", 0, max(budget, 0)) + 1].splitlines(keepends=True)
+        sums_up = self._outliner.sums_up
+        return [
+            MapLine(entries[place][1], line, self._counts(entries[place]), sums_up)
+            for place, line in sorted(zip(ranked, fitting, strict=False))
+        ]
+
+    def named(self, layout: Layout) -> int:
+        """How many of what the outliner counts are in the head, the map or the tail."""
+        first, last = layout.first_line, layout.last_line
+        start, end = self._places_of(first, last)
+        in_ends = sum(map(self._counts, self._entries[:start] + self._entries[end:]))
+        return in_ends + sum(line.counts for line in layout.lines if first <= line.line <= last)
+
+    def summary(self, layout: Layout, named: int) -> str:
+        """For the marker. Nothing, if the ends show every entry by themselves."""
+        total = self._outliner.total
+        if total and (layout.lines or named < total):
+            return self._outliner.summary(named)
+        return ""
+
+    def unlisted_note(self, named: int) -> bytes:
+        unlisted = self._outliner.total - named
+        return f"[{self._outliner.noun} not listed: {unlisted:,}]\n".encode() if unlisted else b""
+
+    def _counts(self, entry: RawEntry) -> bool:
+        return self._outliner.counted_level in (None, entry[0])
+
+    def _places_of(self, first: int, last: int) -> tuple[int, int]:
+        return bisect_left(self._entries, first, key=_LINE), bisect_right(self._entries, last, key=_LINE)
 
     def _enclosing(self, by_level: list[int]) -> list[int]:
         """The last of these entries, after those that it stands under. The tail belongs to them."""
-        places, end = [-1], 0
-        while end < len(by_level) and (level := self._levels[by_level[end]]) < OPTIONAL:
-            end = bisect_right(by_level, level, key=self._levels.__getitem__)
-            if by_level[end - 1] > places[-1]:
-                places.append(by_level[end - 1])
-        return places[1:]
+        last_of_level = {self._entries[place][0]: place for place in by_level}
+        places: list[int] = []
+        for place in last_of_level.values():
+            if not places or place > places[-1]:
+                places.append(place)
+        return places
+
+    def _prune(self) -> None:
+        """Keeps the entries of the ends, those that may enclose the tail, and the best of the others."""
+        entries, ends = self._entries, self._ends
+        most_in_an_end = ends.keep // 4
+        tail_line = ends.line_ends + 1 - count_newlines(ends.tail)
+        start = min(most_in_an_end, bisect_right(entries, count_newlines(ends.head), key=_LINE))
+        end = max(start, len(entries) - most_in_an_end, bisect_right(entries, tail_line, key=_LINE))
+
+        between = entries[start:end]
+        last_of_level = {entry[0]: entry for entry in between}
+        kept = sorted(between, key=_LEVEL)[: ends.keep // 2 // _SHORTEST_LINE]
+        kept += set(last_of_level.values()).difference(kept)
+        entries[start:end] = sorted(kept, key=_LINE)
+        self._prune_at = 2 * len(entries) + 1000

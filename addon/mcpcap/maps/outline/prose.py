@@ -1,9 +1,11 @@
 """The headings of Markdown, reStructuredText and HTML."""
 
 import re
+from itertools import takewhile
 
-from mcpcap.maps.outline.opening import Opening
-from mcpcap.maps.outline.outliner import WIDTH, Outliner, RawEntry, TextWindow
+from mcpcap.maps.outline.outliner import WIDTH, Outliner, RawEntry
+from mcpcap.maps.windows import TextWindow
+from mcpcap.reading.text.opening import Opening
 
 # A heading, or a rule of one character: a fence, or the line under a title.
 _MARKED = rb"""\n^(\ {0,3}+)(?=[-\#=`~\^*"+'.:_])(?:
@@ -18,7 +20,7 @@ _FENCE = re.compile(rb"\n( {0,3}+)(```++|~~~(?!~))(.*)")
 _LONGEST_FENCE = 10
 FENCE_BYTES = 2 * _LONGEST_FENCE + 3
 
-_HTML = re.compile(rb"(?:.*\n){0,6}?\s*(?><\?xml.*?>\s*|<!--.*?-->\s*)*+<(?:!doctype html|html|head|body)\b", re.I)
+_HTML_HEADING = rb"<[hH]([1-6])\b[^<>]{0,500}+>((?:[^<]{1,500}+|<(?!/?[hH][1-6])){0,60}+)"
 _TAG = re.compile(rb"<[^<>]*+>")
 
 
@@ -40,24 +42,28 @@ class Fences:
 
 def fences_around(head: bytes, tail: bytes) -> tuple[bytes, bytes]:
     """The lines that close a fence that the head leaves open, and open one that the tail starts in."""
-    closing = _left_open(head)
-    closing = b"\n" * (not head.endswith(b"\n")) + closing + b"\n" if closing else b""
-    # Read by itself, such a tail has a bare fence first, and leaves one open or has a language on a closing one.
-    rules = _FENCE.findall(b"\n" + tail)
-    bare = next((at for at, (_, _, rest) in enumerate(rules) if rest.strip()), len(rules))
-    reopening = rules[0][1] + b"\n" if bare % 2 and len(rules[0][1]) <= _LONGEST_FENCE else b""
-    return closing, reopening
+    return _closing(head), _reopening(tail)
 
 
-def _left_open(text: bytes) -> bytes:
+def _closing(head: bytes) -> bytes:
     fences = Fences()
-    for indent, rule, rest in _FENCE.findall(b"\n" + text):
+    for indent, rule, rest in _FENCE.findall(b"\n" + head):
         fences.take(indent, rule, rest)
-    return fences.open if len(fences.open) <= _LONGEST_FENCE else b""
+    if not 0 < len(fences.open) <= _LONGEST_FENCE:
+        return b""
+    return fences.open + b"\n" if head.endswith(b"\n") else b"\n" + fences.open + b"\n"
+
+
+def _reopening(tail: bytes) -> bytes:
+    """A tail that starts in a fence has an odd number of bare rules before the first one that names a language."""
+    rules = _FENCE.findall(b"\n" + tail)
+    bare = [rule for _, rule, _ in takewhile(lambda found: not found[2].strip(), rules)]
+    if len(bare) % 2 == 1 and len(bare[0]) <= _LONGEST_FENCE:
+        return bytes(bare[0]) + b"\n"
+    return b""
 
 
 class MarkupOutliner(Outliner):
-    kind = "prose"
     noun = "headings"
 
     def __init__(self, opening: Opening) -> None:
@@ -68,59 +74,55 @@ class MarkupOutliner(Outliner):
         self._levels: dict[bytes, int] = {}
 
     def entries(self, window: TextWindow) -> list[RawEntry]:
-        headings: list[tuple[int, re.Match[bytes], bytes]] = []
+        # Each heading's level, the place of its marks, how many lines above them it is, and its text.
+        headings: list[tuple[int, int, int, bytes]] = []
         fences = self._fences
         for found in self.find(window):
             indent, hashes, rule, _, rest = found.groups()
             if hashes is not None:
                 if not fences.open:
-                    headings.append((len(hashes) + 1, found, found[0][1:]))
-            elif not (fences.open or indent or rule == b"```" or rest.strip()) and (title := self._above(found, rule)):
-                headings.append(title)
+                    headings.append((len(hashes) + 1, found.start(), 0, found[0][1:]))
+                continue
+            may_underline = not (fences.open or indent or rule == b"```" or rest.strip())
+            if may_underline and (title := self._title_above(window.text, found.start(), rule)):
+                level, text = title
+                headings.append((level, found.start(), 1, text))
             else:
                 fences.take(indent, rule, rest)
         self.total += len(headings)
-        lines = zip(self.numbers(window, [found for _, found, _ in headings]), headings, strict=True)
-        return [(level, line - (found[2] is None), text) for line, (level, found, text) in lines]
+        lines = window.lines_at([place for _, place, _, _ in headings])
+        return [(level, line - above, text) for line, (level, _, above, text) in zip(lines, headings, strict=True)]
 
-    def _above(self, found: re.Match[bytes], rule: bytes) -> tuple[int, re.Match[bytes], bytes] | None:
-        """The title that a rule underlines, if it does."""
-        text, end = found.string, found.start()
+    def _title_above(self, text: bytes, end: int, rule: bytes) -> tuple[int, bytes] | None:
+        """The level and the text of the title that ends at `end`, if the rule below it underlines one."""
         start = text.rfind(b"\n", max(0, end - _LONGEST_TITLE), end)
         if start < 0:
             return None
         before = text.rfind(b"\n", max(0, start - _LONGEST_TITLE), start)
         title = self._title.match(text[before:end] if start else b"\n" + text[:end])
-        if not title or (title[1] == b"-" and not before and rule == b"---"):  # The latter is front matter.
+        if title is None:
             return None
-        words = title[3].strip()
+        overline, line, words = title[1] or b"", title[2], title[3].strip()
+        is_front_matter = overline == b"-" and before == 0 and rule == b"---"
         is_markdown = rule[:1] in b"=-" and len(rule) > 2
-        if not (is_markdown or len(rule) >= len(words.decode(errors="ignore"))) or _NO_TITLE.match(words):
+        is_long_enough = len(rule) >= len(words.decode(errors="ignore"))
+        if is_front_matter or not (is_markdown or is_long_enough) or _NO_TITLE.match(words):
             return None
-        return self._levels.setdefault(rule[:1] + (title[1] or b""), len(self._levels) + 1), found, title[2]
-
-
-def is_html(opening: Opening) -> bool:
-    return _HTML.match(opening.text, 0, 2048) is not None
+        return self._levels.setdefault(rule[:1] + overline, len(self._levels) + 1), line
 
 
 class HtmlOutliner(Outliner):
     """A page may be all one line, so an entry is the heading's element, without attributes or inner tags."""
 
-    kind = "prose"
     noun = "headings"
 
     def __init__(self, opening: Opening) -> None:
-        super().__init__(opening, rb"<[hH]([1-6])\b[^<>]{0,500}+>((?:[^<]{1,500}+|<(?!/?[hH][1-6])){0,60}+)")
+        super().__init__(opening, _HTML_HEADING)
 
     def entries(self, window: TextWindow) -> list[RawEntry]:
-        entries, headings = [], self.find(window)
-        # A match is inside its line, and not at the line end before it.
-        for next_line, found in zip(self.numbers(window, headings), headings, strict=True):
+        entries = []
+        for line, found in self.numbered(window):
             words = b" ".join(_TAG.sub(b"", found[2]).split())[: 2 * WIDTH]
-            entries.append((int(found[1]), next_line - 1, b"<h%s>%s" % (found[1], words)))
+            entries.append((int(found[1]), line, b"<h%s>%s" % (found[1], words)))
         self.total += len(entries)
         return entries
-
-    def may_be_log(self, window: TextWindow, entries: list[RawEntry]) -> bool:
-        return b"</" not in window.text[-1024:] and super().may_be_log(window, entries)

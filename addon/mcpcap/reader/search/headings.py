@@ -15,6 +15,7 @@ from mcpcap.maps.text import OutlineEntry, outline_entries
 from mcpcap.reader.original.trim import ELLIPSIS
 from mcpcap.reader.original.views import View, blocks
 from mcpcap.reader.search.hits import Heading
+from mcpcap.reading.text.kinds import TextKind
 
 # An outline has to be read from the text's start, which is far slower than a search. A longer text gets no headings.
 LONGEST_TEXT = 8 * 1024**2
@@ -58,11 +59,11 @@ class Headings:
         return tuple(_heading(each.entry) for each in self._open if self._reaches(each, number))
 
     def _enter(self, entry: OutlineEntry) -> None:
-        if entry.kind == "search":
-            return  # Each line of grep's output names its file.
-        is_definition_in_files = entry.kind == "files" and entry.level > 0 and not entry.text.startswith(b"#")
+        if entry.kind in (TextKind.SEARCH, TextKind.XML):
+            return  # Each line of grep's output names its file, and an element may end anywhere in a line.
+        is_definition_in_files = entry.kind is TextKind.FILES and entry.level > 0 and not entry.text.startswith(b"#")
         indent = None
-        if entry.kind in ("code", "tree") or is_definition_in_files:
+        if entry.kind in (TextKind.CODE, TextKind.TREE) or is_definition_in_files:
             self._is_numbered = _LINE_NUMBER.match(entry.text) is not None
             indent, _ = self._split_indent(entry.text)
         new = _OpenEntry(entry, indent, checked_until=entry.line)
@@ -75,7 +76,7 @@ class Headings:
             return True
         while opened.checked_until < number:
             indent, words = self._split_indent(self._lines[opened.checked_until])
-            goes_on = words.startswith(b"#") if opened.entry.kind == "tree" else _GOES_ON.match(words)
+            goes_on = words.startswith(b"#") if opened.entry.kind is TextKind.TREE else _GOES_ON.match(words)
             if words and indent <= opened.indent and not goes_on:
                 return False
             opened.checked_until += 1
