@@ -15,7 +15,7 @@ from mcpcap.cut.markers import MarkerWriter
 from mcpcap.cut.message import ScannedMessage
 from mcpcap.cut.originals import Drafts, NewDraft, Original, commit
 from mcpcap.cut.parts import Part, Rendered
-from mcpcap.cut.render.renderer import SHORT_ASIDE
+from mcpcap.cut.render.shown import SHORT_ASIDE
 from mcpcap.cut.template import MAX_FOR_HOST, MAX_OUTSIDE, KeyPath
 from mcpcap.jsonscan.pieces import unquote
 from mcpcap.jsonscan.skeleton import Unreadable

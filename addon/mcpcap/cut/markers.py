@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from mcpcap.common.fitting import largest_that_fits
 from mcpcap.common.marker import COMPLETE, Advice, Gap, marker, pointing_mark
 from mcpcap.cut.originals import Original
-from mcpcap.cut.render.renderer import Shown, WriteMarker
+from mcpcap.cut.render.shown import Shown, WriteMarker
 from mcpcap.jsonscan.pieces import quote
 from mcpcap.reading.paging import has_further_page
 from mcpcap.rules.settings import Settings

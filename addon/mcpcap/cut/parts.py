@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from mcpcap.cut.markers import MarkerWriter
 from mcpcap.cut.originals import Drafts, Original
-from mcpcap.cut.render.renderer import Position, Renderer
+from mcpcap.cut.render.renderer import Renderer
+from mcpcap.cut.render.shown import Position
 from mcpcap.cut.sketch.json_scanner import read_value, text_scanner
 from mcpcap.cut.sketch.scan import Scan
 from mcpcap.cut.sketch.values import Sketch, Text

@@ -14,7 +14,7 @@ from mcpcap.reader.original.trim import trimmed
 from mcpcap.reader.original.values import ContainerView, value_at
 from mcpcap.reader.original.views import BytesView, View, as_text, blocks
 from mcpcap.reader.query.row_source import names_beside
-from mcpcap.reading.json_document import FEW_ITEMS, cell_names, check_after_json
+from mcpcap.reading.json_document import FEW_ITEMS, check_after_json
 from mcpcap.reading.notations.notation import MAX_PROSE, OPENING, FoundRows
 from mcpcap.reading.readings import READ_AGAIN, readings
 from mcpcap.reading.rows.digest import Digest
@@ -114,9 +114,7 @@ def _digest(container: ContainerView, count: int, siblings: tuple[bytes, ...]) -
         if survey.is_done:
             break
     digest = survey.digest(count)
-    if digest and digest.has_cells_in_arrays and (names := cell_names(siblings, width=len(digest.column_names))):
-        return digest.with_columns(names)
-    return digest
+    return digest.with_names_from(siblings) if digest else None
 
 
 def _rows(digest: Digest | None, count: int, first_line: int | None) -> Iterator[str]:

@@ -3,20 +3,23 @@
 The digest gets its part of the budget first, then the index, then the rare rows. The items get the rest.
 """
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, field
-from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from mcpcap.common.marker import counted
 from mcpcap.cut.budget import level
-from mcpcap.cut.sketch.first_last import Ends, FirstLast
+from mcpcap.cut.sketch.first_last import FirstLast
 from mcpcap.maps.finder import map_room
-from mcpcap.reading.rows.digest import LONGEST_DIGEST, Digest, IndexEntry, RareRow
+from mcpcap.reading.rows.digest import DIGEST_ONE_IN, Digest, IndexEntry, RareRow
 
 # An index may take this much of what the digest leaves, less a part that is set aside for any rare rows.
 _INDEX_PART = 0.9
 _RARE_PART_BESIDE_INDEX = 1 / 6
+# The index and the items that are shown depend on each other, and are chosen in turns this many times.
+_ROUNDS = 3
+# A rare row is never trimmed to less than this.
+_LEAST_RARE_ROW = 400
 
 
 class Costs(NamedTuple):
@@ -48,6 +51,11 @@ class ItemChoice[T]:
     def missing(self) -> range:
         return range(len(self.first), self.count - len(self.last))
 
+    @property
+    def positions(self) -> list[int]:
+        """Those of the first and the last items in their list."""
+        return [*range(self.missing.start), *range(self.missing.stop, self.count)]
+
     def returned(self, unit: str) -> str:
         return counted(self.count - len(self.missing) + len(self.rare), self.count, unit)
 
@@ -60,105 +68,132 @@ class ItemChoice[T]:
         others = len(self.missing) - len(self.rare)
         if named == others > 0:
             return f"{words}, and an index of the others"
-        return f"{words}, and an index of {named:,} of the others" if named else words
+        if named:
+            return f"{words}, and an index of {named:,} of the others"
+        return words
 
 
 def select[T: Sized](
     items: FirstLast[T], digest: Digest | None, *, budget: int, head_ratio: float, costs: Costs
 ) -> ItemChoice[T]:
     """Without a digest, only the first and the last items are shown."""
-    ends = items.choose(budget, head_ratio)
-    if ends.shown == items.count and (digest is None or not _left_unnamed(digest, ends, items.count, budget)):
-        return ItemChoice(first=ends.first, last=ends.last, count=items.count, budget=budget)
+    choice = _first_and_last(items, budget, head_ratio)
+    if not choice.missing and not _left_unnamed(digest, choice):
+        return choice
     budget -= costs.gap
     if digest is None:
-        ends = items.choose(budget, head_ratio)
-        return ItemChoice(first=ends.first, last=ends.last, count=items.count, budget=budget)
+        return _first_and_last(items, budget, head_ratio)
 
     index_budget = _index_budget(items, digest, budget, costs)
     words = digest.words(items.count, budget)
     budget -= costs.digest(words)
 
-    # The rows that the index and the rare rows leave in view need no entry, which leaves the budget for more rows.
-    index = _fitting(list(digest.index), index_budget, costs)
-    for _ in range(3 if index else 1):
-        index_cost = _cost_of(index, costs)
-        selection = _with_rare_rows(items, digest, budget=budget - index_cost, head_ratio=head_ratio, costs=costs)
-        in_view = {row.position for row in selection.rare if len(row.written) <= selection.rare_budget}
-        unnamed = _left_unnamed(digest, Ends(selection.first, selection.last), items.count, selection.budget)
-        index = _fitting([entry for entry in unnamed if entry.position not in in_view], index_budget, costs)
-    selection.digest = words if selection.missing else ""
-    selection.index = index
-    return selection
+    # Rows that are in view need no entry in the index, and a shorter index leaves budget to bring more into view.
+    index = _fitting(digest.index, index_budget, costs)
+    rounds = _ROUNDS if index else 1
+    for _ in range(rounds):
+        for_rows = budget - _cost_of(index, costs)
+        choice = _with_rare_rows(items, digest, budget=for_rows, head_ratio=head_ratio, costs=costs)
+        index = _fitting(_left_unnamed(digest, choice), index_budget, costs)
+    choice.index = index
+    if choice.missing:
+        choice.digest = words
+    return choice
+
+
+def _first_and_last[T: Sized](items: FirstLast[T], budget: int, head_ratio: float) -> ItemChoice[T]:
+    first, last = items.choose(budget, head_ratio)
+    return ItemChoice(first=first, last=last, count=items.count, budget=budget)
 
 
 def _index_budget[T: Sized](items: FirstLast[T], digest: Digest, budget: int, costs: Costs) -> int:
     """It rises steadily with the budget, so that a larger cap never names fewer items."""
     if not digest.index:
         return 0
-    for_digest = min(budget // 6, costs.digest(digest.words(items.count, 6 * LONGEST_DIGEST)))
-    for_rare_rows = min(budget * _RARE_PART_BESIDE_INDEX, sum(costs.rare_row(row, budget) for row in digest.rare))
+    fullest_digest = costs.digest(digest.fullest_words(items.count))
+    for_digest = min(budget // DIGEST_ONE_IN, fullest_digest)
+    all_rare_rows = sum(costs.rare_row(row, budget) for row in digest.rare)
+    for_rare_rows = min(budget * _RARE_PART_BESIDE_INDEX, all_rare_rows)
     index_budget = int((budget - for_digest - for_rare_rows) * _INDEX_PART)
 
+    full_cost = _cost_of(digest.index, costs)
+    if full_cost <= index_budget:
+        return index_budget
     # Where a name costs half as much as its row, part of an index shows no more than the rows that it displaces.
-    full_cost = _cost_of(list(digest.index), costs)
     mean_item = sum(map(len, items.head)) / max(len(items.head), 1)
-    if full_cost > index_budget and 2 * full_cost > mean_item * len(digest.index):
+    if 2 * full_cost > mean_item * len(digest.index):
         return 0
     return index_budget
 
 
-def _cost_of(index: list[IndexEntry], costs: Costs) -> int:
-    return costs.index_frame + sum(map(costs.index_entry, index)) if index else 0
+def _cost_of(index: Sequence[IndexEntry], costs: Costs) -> int:
+    if not index:
+        return 0
+    return costs.index_frame + sum(map(costs.index_entry, index))
 
 
-def _fitting(index: list[IndexEntry], budget: int, costs: Costs) -> list[IndexEntry]:
-    totals = accumulate(map(costs.index_entry, index))
-    return index[: len(list(takewhile(lambda total: costs.index_frame + total <= budget, totals)))]
+def _fitting(index: Sequence[IndexEntry], budget: int, costs: Costs) -> list[IndexEntry]:
+    """As many of the first entries as fit."""
+    fitting = []
+    budget -= costs.index_frame
+    for entry in index:
+        budget -= costs.index_entry(entry)
+        if budget < 0:
+            break
+        fitting.append(entry)
+    return fitting
 
 
-def _left_unnamed[T: Sized](digest: Digest, ends: Ends[T], count: int, budget: int) -> list[IndexEntry]:
+def _left_unnamed[T: Sized](digest: Digest | None, choice: ItemChoice[T]) -> list[IndexEntry]:
     """The entries of the items that are left out, or that are trimmed and so may lose their names."""
-    if not digest.index:
+    if digest is None or not digest.index:
         return []
-    shown = ends.first + ends.last
-    positions = [*range(len(ends.first)), *range(count - len(ends.last), count)]
-    largest_whole = level(map(len, shown), budget)
-    whole = {position for position, item in zip(positions, shown, strict=True) if len(item) <= largest_whole}
+    shown = choice.first + choice.last
+    largest_whole = level(map(len, shown), choice.budget)
+    whole = set()
+    for position, item in zip(choice.positions, shown, strict=True):
+        if len(item) <= largest_whole:
+            whole.add(position)
+    for row in choice.rare:
+        if len(row.written) <= choice.rare_budget:
+            whole.add(row.position)
     return [entry for entry in digest.index if entry.position not in whole]
 
 
 def _with_rare_rows[T: Sized](
     items: FirstLast[T], digest: Digest, *, budget: int, head_ratio: float, costs: Costs
 ) -> ItemChoice[T]:
-    """As many as fit in the budget of a map, the rarest first, and trimmed if that shows them all."""
-    ends = items.choose(budget, head_ratio)
+    """The first and the last items, and as many rare rows as fit in the budget of a map."""
+    choice = _first_and_last(items, budget, head_ratio)
     # The rare rows take their budget from the head, of which they leave at least a third.
-    may_be_missing = range(len(ends.first) // 3, items.count - len(ends.last))
+    may_be_missing = range(choice.missing.start // 3, choice.missing.stop)
     candidates = [row for row in digest.rare if row.position in may_be_missing]
-    left = map_room(budget, head_ratio)
-    marks = sum(costs.rare_row(row, len(row.written)) - len(row.written) for row in candidates)
-    rare_budget = max(level((len(row.written) for row in candidates), left - marks), 400)
-    rare = []
-    for row in candidates:
-        left -= costs.rare_row(row, rare_budget)
-        if left < 0:
-            break
-        rare.append(row)
+    rare, rare_budget = _fitting_rare_rows(candidates, map_room(budget, head_ratio), costs)
 
     def cost(rows: list[RareRow]) -> int:
         return sum(costs.rare_row(row, rare_budget) for row in rows)
 
     if rare:
         for_items = budget - cost(rare)
-        ends = items.choose(for_items, head_ratio=1 - (1 - head_ratio) * budget / for_items)
-        missing = range(len(ends.first), items.count - len(ends.last))
-        rare = sorted(row for row in rare if row.position in missing)
-    return ItemChoice(
-        first=ends.first,
-        last=ends.last,
-        count=items.count,
-        budget=budget - cost(rare),
-        rare=rare,
-        rare_budget=rare_budget,
-    )
+        for_tail = (1 - head_ratio) * budget
+        choice = _first_and_last(items, for_items, head_ratio=1 - for_tail / for_items)
+        choice.rare = sorted(row for row in rare if row.position in choice.missing)
+        choice.budget = budget - cost(choice.rare)
+    choice.rare_budget = rare_budget
+    return choice
+
+
+def _fitting_rare_rows(rows: list[RareRow], budget: int, costs: Costs) -> tuple[list[RareRow], int]:
+    """The first of the rows that fit, and the budget of each. They are trimmed if that shows them all."""
+    sizes = [len(row.written) for row in rows]
+    with_marks = sum(map(costs.rare_row, rows, sizes))
+    for_marks = with_marks - sum(sizes)
+    row_budget = max(level(sizes, budget - for_marks), _LEAST_RARE_ROW)
+
+    fitting = []
+    for row in rows:
+        budget -= costs.rare_row(row, row_budget)
+        if budget < 0:
+            break
+        fitting.append(row)
+    return fitting, row_budget

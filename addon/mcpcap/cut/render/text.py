@@ -22,6 +22,11 @@ class TextCut(NamedTuple):
     in_view: str = ""
     """What the middle holds, for a short mark."""
 
+    @property
+    def lacks_only_base64(self) -> bool:
+        """Whether the head is the whole text, with notes in place of any base64."""
+        return self.gap.way == "bytes"
+
     def joined(self, words: bytes) -> bytes:
         """With a mark or the marker after the head, on a line of its own if the text has lines."""
         if not self.middle and b"\n" not in self.head and b"\n" not in self.tail:

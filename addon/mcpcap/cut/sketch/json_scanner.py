@@ -62,8 +62,9 @@ async def read_value(source: Source, room: int, scan: Scan) -> Sketch:
     if first == b'"':
         return await _read_string(source, room, scan)
     value = await _CollectionScanner(source, room, scan).read()
-    if value.holds_all and value.size <= room and all_whole(value.held):
-        return value.brackets[:1] + b",".join(value.held) + value.brackets[1:]  # type: ignore[arg-type]
+    held = value.held
+    if value.holds_all and value.size <= room and all_whole(held):
+        return value.enclose(held)
     return value
 
 

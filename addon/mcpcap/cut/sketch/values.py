@@ -4,6 +4,7 @@
 """
 
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from mcpcap.common.marker import SHORTEST_CUT
 from mcpcap.cut.sketch.first_last import FirstLast
@@ -54,6 +55,10 @@ class Collection(FirstLast[Sketch]):
     def is_object(self) -> bool:
         return self.brackets == b"{}"
 
+    def enclose(self, items: list[bytes]) -> bytes:
+        """Written items, between its brackets."""
+        return self.brackets[:1] + b",".join(items) + self.brackets[1:]
+
     def least(self, item: Sketch) -> int:
         """A member needs its key and a mark. A row needs its small fields whole, and something of the others."""
         if self.is_object:
@@ -64,12 +69,15 @@ class Collection(FirstLast[Sketch]):
             fields += item.held
         elif isinstance(item, bytes) and item.startswith(b"{"):
             fields += whole_items(item, 1, len(item))
-        return min(len(item), max(LEAST_ITEM, sum(self._least_of_field(field) + 1 for field in fields))) + 1
+        for_fields = sum(self._least_of_field(field) + 1 for field in fields)
+        return min(len(item), max(LEAST_ITEM, for_fields)) + 1
 
     def _least_of_field(self, field: Sketch) -> int:
         """Nested values make poor scraps. Where an index names the other rows, whole ones are worth more."""
         is_nested = isinstance(field, bytes) and field.endswith((b"}", b"]"))
-        return len(field) if is_nested and self.digest and self.digest.index else min(len(field), _LEAST_FIELD)
+        if is_nested and self.digest and self.digest.index:
+            return len(field)
+        return min(len(field), _LEAST_FIELD)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -102,7 +110,7 @@ class Text:
         if isinstance(self.structure, JsonInText):
             return len(self.structure.before) + len(self.structure.value) + len(self.structure.after)
         if self.plain_size != self.size:
-            # Text with notes may well fit whole, so leave room for its quotes and escapes.
+            # Text with notes may well fit whole, so this allows for its quotes and escapes.
             return self.plain_size + self.plain_size // 16 + 2
         return self.size
 
@@ -137,7 +145,7 @@ def original_sizes(sketches: list[Sketch]) -> int:
     return sum(map(len if all_whole(sketches) else original_size, sketches))
 
 
-def all_whole(sketches: list[Sketch]) -> bool:
+def all_whole(sketches: list[Sketch]) -> TypeGuard[list[bytes]]:
     """Lists may hold tens of thousands of whole items, which then need no Python step each."""
     return set(map(type, sketches)) <= {bytes}
 

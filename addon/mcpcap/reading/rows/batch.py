@@ -92,8 +92,12 @@ def position_name(position: int) -> str:
     return f"c{position + 1}"
 
 
+def position_names(width: int) -> list[str]:
+    return list(map(position_name, range(width)))
+
+
 # More than a table can have columns.
-_POSITION_NAMES = list(map(position_name, range(2048)))
+_POSITION_NAMES = position_names(2048)
 
 
 def keys_of(records: Sequence[dict[str, Any]]) -> Iterable[str]:

@@ -1,18 +1,19 @@
 """What a list of rows holds, and the words for it: its fields, their ranges and their commonest values."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from mcpcap.common.marker import NOTE, quoted_name, quoted_value
-from mcpcap.reading.rows.batch import ColumnNames, position_name, step_name
+from mcpcap.reading.json_document import cell_names
+from mcpcap.reading.rows.batch import ColumnNames, position_names, step_name
 from mcpcap.reading.rows.fields import Field, FieldTree, StandIn
 from mcpcap.reading.rows.trees import TreeDigest
 
-# In a marker. It is the server's text, and comes out of the budget for rows.
+# In a marker, a digest takes at most this many bytes, and one byte in this many of the budget for its rows.
 LONGEST_DIGEST = 1500
-_PART_OF_BUDGET = 6
+DIGEST_ONE_IN = 6
 # How many of a field's values are counted, from its shortest wording to its fullest.
 _LISTED = (2, 5, 11)
 _LONGEST_NUMBER = 30
@@ -66,14 +67,16 @@ class Digest:
     column_names: Mapping[str | int, str] = field(default_factory=dict)
     """What a query calls each top-level field."""
 
-    @property
-    def has_cells_in_arrays(self) -> bool:
-        return list(self.column_names) == list(map(position_name, range(len(self.column_names))))
-
-    def with_columns(self, names: list[str]) -> "Digest":
-        """For rows that are arrays, once the names of their cells have been found beside them."""
-        columns = ColumnNames()
-        return replace(self, column_names=dict(zip(self.column_names, map(columns.add, names), strict=True)))
+    def with_names_from(self, siblings: Sequence[bytes]) -> "Digest":
+        """If its rows are arrays, and one of the values beside their list names their cells: with those names."""
+        width = len(self.column_names)
+        if not siblings or list(self.column_names) != position_names(width):
+            return self
+        names = cell_names(siblings, width=width)
+        if not names:
+            return self
+        distinct_names = map(ColumnNames().add, names)
+        return replace(self, column_names=dict(zip(self.column_names, distinct_names, strict=True)))
 
     def name_of(self, path: FieldPath) -> str:
         return quoted_name(self.column_names[path[0]] + "".join(map(step_name, path[1:])))
@@ -88,7 +91,7 @@ class Digest:
         if [(each.path, each.wordings) for each in self.fields] == [(("value",), ())]:
             return ""  # Plain values of which nothing can be said.
         opening = f"In the first {self.covered:,}: " if self.covered < total else ""
-        left = min(budget // _PART_OF_BUDGET, LONGEST_DIGEST) - len(opening) - len(_MORE)
+        left = min(budget // DIGEST_ONE_IN, LONGEST_DIGEST) - len(opening) - len(_MORE)
         chosen: dict[int, str] = {}
         for place, level in self._improvements():
             text = self._worded(self.fields[place], level) + "; "
@@ -100,6 +103,9 @@ class Digest:
             return ""
         text = opening + "".join(chosen[place] for place in sorted(chosen))
         return text + _MORE if self.has_more_fields or len(chosen) < len(self.fields) else text.removesuffix("; ")
+
+    def fullest_words(self, total: int) -> str:
+        return self.words(total, budget=DIGEST_ONE_IN * LONGEST_DIGEST)
 
     def _improvements(self) -> list[tuple[int, int]]:
         """Each field's place with a level of wording for it, in the order in which they deserve the budget."""
