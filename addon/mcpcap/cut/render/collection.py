@@ -36,7 +36,7 @@ _OUR_KEY = f'"{KEY}":'.encode()
 _UNUSED_ONE_IN = 6
 
 
-class _Items(NamedTuple):
+class _WrittenItems(NamedTuple):
     """The server's items that are shown, as they have been written."""
 
     ends: list[bytes]
@@ -93,7 +93,7 @@ class CollectionWriter:
         amount = self._value.original_size - budget
         return marks.tree_mark(tree, path=self._at.path, amount=amount, budget=budget)
 
-    def _write_items(self, choice: ItemChoice[Sketch], main_item: int | None) -> _Items:
+    def _write_items(self, choice: ItemChoice[Sketch], main_item: int | None) -> _WrittenItems:
         items = choice.first + choice.last
         commas = max(len(items) - 1, 0)
         budget = choice.budget - commas
@@ -122,7 +122,7 @@ class CollectionWriter:
                 gaps.append(shown.gap)
 
         self._add_next_item(choice, written, budget=budget - len(","))
-        return _Items(ends=written, gaps=gaps, rare=self._rare_rows(choice))
+        return _WrittenItems(ends=written, gaps=gaps, rare=self._rare_rows(choice))
 
     def _add_next_item(self, choice: ItemChoice[Sketch], written: list[bytes], *, budget: int) -> None:
         """Adds part of one more item to `choice` and `written`, if the others have left much of the budget."""
@@ -177,7 +177,7 @@ class CollectionWriter:
         )
 
     def _main_gap(
-        self, choice: ItemChoice[Sketch], items: _Items, own: Gap | None, *, is_main_list: bool, has_marker: bool
+        self, choice: ItemChoice[Sketch], items: _WrittenItems, own: Gap | None, *, is_main_list: bool, has_marker: bool
     ) -> Gap:
         """The one gap that travels up to the marker."""
         gaps = items.gaps if own is None else [*items.gaps, own]
@@ -205,7 +205,7 @@ class CollectionWriter:
     def _unit(self) -> str:
         return "keys" if self._value.is_object else "items"
 
-    def _asides(self, items: _Items, main: Gap, own: Gap | None) -> bytes:
+    def _asides(self, items: _WrittenItems, main: Gap, own: Gap | None) -> bytes:
         """Where a cursor may be: in the small members around the main gap, or in the last item of a list."""
         beside = []
         if own is None and self._value.is_object:
@@ -216,7 +216,7 @@ class CollectionWriter:
         return b"\n".join([main.asides, *short])
 
     def _words_for_gaps(
-        self, choice: ItemChoice[Sketch], items: _Items, main: Gap, own: Gap | None, marker: WriteMarker | None
+        self, choice: ItemChoice[Sketch], items: _WrittenItems, main: Gap, own: Gap | None, marker: WriteMarker | None
     ) -> bytes:
         """The marker if this is the root, and a mark for the missing items unless the marker here describes them."""
         words = []
@@ -232,7 +232,7 @@ class CollectionWriter:
                 words.append(marks.list_mark(own, digest="" if is_digest_in_marker else choice.digest))
         return b" ".join(words)
 
-    def _index(self, choice: ItemChoice[Sketch], items: _Items) -> bytes:
+    def _index(self, choice: ItemChoice[Sketch], items: _WrittenItems) -> bytes:
         """The mark that names the other items. One that was trimmed and still shows its name needs no entry."""
         if self._digest is None or not choice.index:
             return b""
@@ -293,7 +293,7 @@ def _members_that_may_name_cells(value: Collection) -> tuple[bytes, ...]:
     return tuple(found)
 
 
-def _members(choice: ItemChoice[Sketch], items: _Items, notes: list[bytes], *, has_marker: bool) -> list[bytes]:
+def _members(choice: ItemChoice[Sketch], items: _WrittenItems, notes: list[bytes], *, has_marker: bool) -> list[bytes]:
     """An object's members in order. All our notes are one more member."""
     first = items.ends[: len(choice.first)]
     last = items.ends[len(choice.first) :]
@@ -306,7 +306,7 @@ def _members(choice: ItemChoice[Sketch], items: _Items, notes: list[bytes], *, h
     return ours + [member for member in theirs if not member.startswith(_OUR_KEY)]
 
 
-def _elements(choice: ItemChoice[Sketch], items: _Items, notes: list[bytes]) -> list[bytes]:
+def _elements(choice: ItemChoice[Sketch], items: _WrittenItems, notes: list[bytes]) -> list[bytes]:
     """An array's elements in order. Each rare row is followed by a mark for the items up to the next."""
     elements = items.ends[: len(choice.first)]
     elements += map(quote, notes)
