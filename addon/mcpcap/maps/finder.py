@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from mcpcap.maps.ends import Excerpt, TextEnds
-from mcpcap.maps.layout import LINES_LABEL, Layout, Passage, cost_of
+from mcpcap.maps.layout import LINES_LABEL, Layout, cost_of
 from mcpcap.maps.log import listing, passages
 from mcpcap.maps.log.failures import Failures
 from mcpcap.maps.log.shapes import Shapes
@@ -23,8 +23,9 @@ LEAST_FOR_MAP = 512
 # One failure's report often needs more than half of a small budget, and matters more than the rest of the head.
 _FOR_A_FAILURE = 12 * 1024
 _LEAST_HEAD = 1024
-# In a written text, a line that looks like a failure may only be quoted. So passages get at most this part of the map.
-_FOR_FAILURES_IN_WRITING = 1 / 4
+# In a written text, a line that looks like a failure may only be quoted. So its passages are short, and take
+# nothing from the outline: they get this part of the budget, from the head.
+_FOR_FAILURES_IN_WRITING = 1 / 10
 
 
 def map_room(budget: int, head_ratio: float) -> int:
@@ -125,7 +126,7 @@ class OutlineFinder(Finder):
         self._has_fences = kind in (TextKind.MARKUP, TextKind.TREE)
         self._outline = Outline(outliner_for(kind, opening), ends)
         only = genre.PROGRAM_FAILURE_IN_DIFF if kind is TextKind.DIFF else genre.PROGRAM_FAILURE
-        self._failures = Failures(int(room * _FOR_FAILURES_IN_WRITING), only=only)
+        self._failures = Failures(room // 4, only=only)
 
     def _read(self, window: TextWindow) -> None:
         self._outline.read(window)
@@ -136,7 +137,7 @@ class OutlineFinder(Finder):
         self._outline.close()
 
     def trim(self, room: int) -> None:
-        self._failures.trim(int(room * _FOR_FAILURES_IN_WRITING))
+        self._failures.trim(room // 4)
         self._outline.trim()
 
     def cut(self, budget: int, head_ratio: float) -> Excerpt:
@@ -145,13 +146,13 @@ class OutlineFinder(Finder):
         reserved = len(outline.unlisted_note(named=0))
         if self._has_fences:
             reserved += FENCE_BYTES
-        layout = Layout(
-            self.ends, plain, budget, most=map_room(budget, head_ratio), reserved=reserved, whole_lines=False
-        )
-        if plain.missing is None or layout.for_map <= 0:
+        for_outline = map_room(budget, head_ratio)
+        for_passages = int(budget * _FOR_FAILURES_IN_WRITING) if self._failures.hits else 0
+        layout = Layout(self.ends, plain, budget, most=for_outline + for_passages, reserved=reserved, whole_lines=False)
+        if plain.missing is None or not for_outline or layout.for_map <= 0:
             return plain
 
-        found = self._passages(layout)
+        found = passages.choose(self._failures.hits, layout, min(for_passages, layout.for_map))
         for_lines = layout.for_map - cost_of(found, []) - (len(LINES_LABEL) if found else 0)
         lines = outline.choose(layout.first_line, layout.last_line, for_lines)
         if not (found or outline.has_entries):
@@ -163,10 +164,6 @@ class OutlineFinder(Finder):
         excerpt = layout.excerpt(closing=closing, note=outline.unlisted_note(named), reopening=reopening)
         mapped = [_counted(len(layout.passages), "notable passage"), outline.summary(layout, named)]
         return replace(excerpt, mapped=" + ".join(filter(None, mapped)))
-
-    def _passages(self, layout: Layout) -> list[Passage]:
-        hits = self._failures.hits
-        return passages.choose(hits, layout, int(layout.for_map * _FOR_FAILURES_IN_WRITING))
 
 
 def _counted(count: int, noun: str) -> str:

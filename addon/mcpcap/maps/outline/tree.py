@@ -16,7 +16,7 @@ from mcpcap.reading.text.opening import Opening
 _OUTER = 0.05
 _JUDGED_BYTES = 32 * 1024
 # The keys that name an item, the best first.
-_NAME_KEYS = [b"name", b"title", b"label", b"artifactId", b"id", b"key", b"path"]
+_NAME_KEYS = [b"name", b"title", b"label", b"testName", b"artifactId", b"id", b"key", b"path"]
 _NAME_KEY = rb"(?:%s)" % b"|".join(_NAME_KEYS)
 
 
