@@ -37,5 +37,5 @@ def map_lines(text: bytes) -> bytes:
     """These lines without bidi and control characters, but for tabs. Each ends before anything like a marker."""
     visible = text.translate(None, _ASCII_CONTROLS).decode(errors="ignore")
     if not visible.isascii():
-        visible = _HIDDEN.sub("", visible)
+        visible = "\n".join([line if line.isascii() else _HIDDEN.sub("", line) for line in visible.split("\n")])
     return _MARKER_OPENING.sub("…", visible).encode()

@@ -87,9 +87,9 @@ class LogFinder(Finder):
 
     def __init__(self, opening: Opening, ends: TextEnds, room: int) -> None:
         super().__init__(ends, tidies=True)
-        self._is_stamped = genre.is_stamped(opening)
+        self._has_events = genre.has_events(opening)
         self._failures = Failures(room)
-        self._shapes = Shapes(is_stamped=self._is_stamped)
+        self._shapes = Shapes(has_events=self._has_events)
 
     def _read(self, window: TextWindow) -> None:
         alike = self._shapes.read(window)
@@ -109,7 +109,8 @@ class LogFinder(Finder):
             most = max(most, min(_FOR_A_FAILURE, len(plain.head) - _LEAST_HEAD))
         whole_lines = self.ends.needs_whole_lines(budget, head_ratio)
         layout = Layout(self.ends, plain, budget, most=most, reserved=0, whole_lines=whole_lines)
-        layout.fit(*listing.choose(layout, failures, self._shapes, is_stamped=self._is_stamped))
+        has_events = self._has_events and not failures.ends_in_verdict
+        layout.fit(*listing.choose(layout, failures, self._shapes, has_events=has_events))
 
         remark = listing.failures_left_out(layout, failures)
         if not (layout.passages or layout.lines or len(layout.tail) > len(plain.tail)):

@@ -118,5 +118,5 @@ class Layout:
 
 
 def cost_of(passages: list[Passage], lines: list[MapLine]) -> int:
-    cost = sum(passage.cost for passage in passages) + sum(len(line.written) for line in lines)
+    cost = sum(passage.cost for passage in passages) + sum([len(line.written) for line in lines])
     return cost + len(LINES_LABEL) if passages and lines else cost

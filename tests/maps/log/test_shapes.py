@@ -168,3 +168,12 @@ def test_a_linters_finding_is_listed_among_lines_that_all_differ(message, shown)
     rng = random.Random(1)
     around = "".join(f" 12 | {''.join(rng.choices('ghijklmnop', k=30))}\n" for _ in range(3000))
     assert list(map_of(excerpt_of(around + message + "\n" + around, BUDGET)).values()) == [shown]
+
+
+def test_a_builds_report_stays_whole_when_its_server_stamps_every_line():
+    rng = random.Random(1)
+    steps = [" ".join("".join(rng.choices("ghijklmnop", k=8)) for _ in range(5)) for _ in range(2000)]
+    report = ["FAILED test_tax", *["  expected 3, and got 4"] * 70]
+    lines = [*steps[:1000], *report, *steps[1000:], "Process completed with exit code 1."]
+    excerpt = excerpt_of("".join(f"2026-01-05T10:00:00.1234567Z {line}\n" for line in lines), BUDGET)
+    assert excerpt.middle.count(b"expected 3, and got 4") == 70

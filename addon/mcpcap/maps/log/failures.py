@@ -78,7 +78,6 @@ class _Sign(NamedTuple):
     start: int
     message: bytes
     key: bytes
-    is_first_in_line: bool
 
 
 class Failures:
@@ -111,6 +110,11 @@ class Failures:
     def has_verdict(self) -> bool:
         return self._strongest >= severity.VERDICT
 
+    @property
+    def ends_in_verdict(self) -> bool:
+        """Whether the text closes as a run that failed does, with a rare verdict such as its exit status."""
+        return any(hit.closes and hit.score >= severity.ERROR and self._size - hit.at < _NEAR for hit in self._hits)
+
     def read(self, window: TextWindow, alike: AlikeLines | None = None) -> None:
         """`alike` is of the window's own piece, if the caller has it."""
         self._size = window.offset + window.end
@@ -124,16 +128,15 @@ class Failures:
             if shape.strength >= severity.ERROR and line != counted_line:
                 self.reporting_lines += sign.copies
                 counted_line = line
-            if (
-                shape.strength >= severity.MENTION
-                and shape.strength != severity.WARNING
-                and shape.count < _HITS_PER_SHAPE
-            ):
+            # A warning is listed, but gets no passage.
+            may_grow = shape.strength >= severity.MENTION and shape.strength != severity.WARNING
+            if may_grow and shape.count < _HITS_PER_SHAPE:
                 closes = severity.closes(sign.message)
                 self._hits.append(LogHit(window.offset + sign.at, line, window.offset, window.text, closes, shape))
             if shape.strength >= severity.WARNING:
                 self._keep_example(shape, window, sign, line)
             shape.count += sign.copies
+            shape.last = window.offset + sign.at
         if found:
             self._keep_best_hits()
 
@@ -148,20 +151,14 @@ class Failures:
         words = dict.fromkeys(signs.spelled(shape.examples[0].text) for shape in reports[:12])
         return "|".join(islice(filter(None, words), 3))
 
-    def among(self, text: bytes) -> tuple[set[bytes], int]:
-        """The keys of the shapes in a part of the text, and how many of its lines `reporting_lines` counts."""
-        keys = set()
-        lines = 0
-        is_counted = False
+    def reporting_lines_in(self, text: bytes) -> int:
+        """How many of `reporting_lines` are in this part of the text."""
+        copies_by_line = {}
         for sign in self._signs(text, 0, len(text), None):
-            keys.add(sign.key)
-            if sign.is_first_in_line:
-                is_counted = False
             shape = self.by_key.get(sign.key)
-            if shape and shape.strength >= severity.ERROR and not is_counted:
-                lines += sign.copies
-                is_counted = True
-        return keys, lines
+            if shape and shape.strength >= severity.ERROR:
+                copies_by_line[text.rfind(b"\n", 0, sign.at)] = sign.copies
+        return sum(copies_by_line.values())
 
     def _signs(self, text: bytes, start: int, end: int, alike: AlikeLines | None) -> list[_Sign]:
         if self._only:
@@ -170,24 +167,17 @@ class Failures:
         else:
             copies_at = {start + at: copies for at, copies in self._places(text[start:end], alike).items()}
 
-        places: list[int] = []
-        starts, messages, firsts = [], [], []
+        # A word and a place in one line are one message.
+        spans: dict[int, tuple[int, int]] = {}
+        previous = -_BEFORE_SIGN
         for at in copies_at:
-            is_first = not places or text.find(b"\n", places[-1], at) >= 0
-            if not is_first and at - places[-1] < _BEFORE_SIGN:
-                continue
-            message_start, message_end = _message_around(text, at)
-            places.append(at)
-            starts.append(message_start)
-            messages.append(text[message_start:message_end])
-            firsts.append(is_first)
-
-        shapes = shapes_of(list(map(_without_file, messages)))
+            if at - previous >= _BEFORE_SIGN or text.find(b"\n", previous, at) >= 0:
+                spans[at] = _message_around(text, at)
+                previous = at
+        shapes = shapes_of([_without_file(text[first:last]) for first, last in spans.values()])
         return [
-            _Sign(at, copies_at[at], message_start, message, _key(text, at, shape), is_first)
-            for at, message_start, message, shape, is_first in zip(
-                places, starts, messages, shapes, firsts, strict=True
-            )
+            _Sign(at, copies_at[at], start=first, message=text[first:last], key=_key(text, at, shape))
+            for (at, (first, last)), shape in zip(spans.items(), shapes, strict=True)
         ]
 
     def _places(self, text: bytes, alike: AlikeLines | None) -> dict[int, int]:

@@ -1,8 +1,9 @@
 """Chooses the map of a log: its passages, and a single line for each shape that they and the ends don't show."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -20,6 +21,9 @@ _FOR_NAMES = 0.3
 _FOR_OTHERS = 0.1
 # In the log of a service, the lines around an error are mostly other events. So there the shapes may keep this much.
 _FOR_EVENTS = 0.85
+# But a rare verdict, such as a traceback, has a report that is worth reading.
+_FOR_EVENTS_BESIDE_REPORT = 0.65
+_REPORT_SCORE = 3.0
 # When the tail shows a failure, the lines before it compete for a passage with this score.
 _BEFORE_TAIL_SCORE = 3.0
 # A shape is news if it has this many words that no line before it has. Otherwise it is a variant of those lines.
@@ -44,16 +48,17 @@ class _Ranked(NamedTuple):
 
 
 def choose(
-    layout: Layout, failures: Failures, shapes: Shapes, *, is_stamped: bool
+    layout: Layout, failures: Failures, shapes: Shapes, *, has_events: bool
 ) -> tuple[list[Passage], list[MapLine]]:
     """The passages go first, but leave enough for the most useful lines that short passages would not show."""
     budget = layout.for_map
     hits = _hits(layout, failures)
-    found = passages.choose(hits, layout, int(budget * (1 - (_FOR_EVENTS if is_stamped else _FOR_ERRORS))))
-    hidden = _Hidden(layout, found, failures, shapes, is_stamped=is_stamped)
+    most_kept = int(budget * _part_for_lines(failures, has_events=has_events))
+    found = passages.choose(hits, layout, budget - most_kept)
+    hidden = _Hidden(layout, found, failures, shapes, has_events=has_events)
     if hits:
-        found = passages.choose(hits, layout, budget - hidden.most_needed(budget))
-        hidden = _Hidden(layout, found, failures, shapes, is_stamped=is_stamped)
+        found = passages.choose(hits, layout, budget - hidden.most_needed(budget, most=most_kept))
+        hidden = _Hidden(layout, found, failures, shapes, has_events=has_events)
 
     left = budget - cost_of(found, []) - (len(LINES_LABEL) if found else 0)
     lines: dict[int, MapLine] = {}
@@ -70,12 +75,22 @@ def failures_left_out(layout: Layout, failures: Failures) -> str:
     """For the marker."""
     if not failures.reporting_lines:
         return ""
-    _, shown = failures.among(b"\n".join([layout.head, *(passage.text for passage in layout.passages), layout.tail]))
+    shown = failures.reporting_lines_in(
+        b"\n".join([layout.head, *(passage.text for passage in layout.passages), layout.tail])
+    )
     left_out = failures.reporting_lines - shown - len({line.line for line in layout.lines if line.counts})
     if left_out <= 0:
         return ""
     amount = f"{left_out:,}" if failures.is_complete else f"at least {left_out:,}"
     return f", leaving out {amount} more {'line' if left_out == 1 else 'lines'} with a sign of failure"
+
+
+def _part_for_lines(failures: Failures, *, has_events: bool) -> float:
+    if not has_events:
+        return _FOR_ERRORS
+    if failures.hits and failures.hits[0].score >= _REPORT_SCORE:
+        return _FOR_EVENTS_BESIDE_REPORT
+    return _FOR_EVENTS
 
 
 def _hits(layout: Layout, failures: Failures) -> list[LogHit]:
@@ -98,20 +113,21 @@ class _Hidden:
     """The lines that could be listed beside some passages, since neither those nor the ends show their like."""
 
     def __init__(
-        self, layout: Layout, found: list[Passage], failures: Failures, shapes: Shapes, *, is_stamped: bool
+        self, layout: Layout, found: list[Passage], failures: Failures, shapes: Shapes, *, has_events: bool
     ) -> None:
         self._failures = failures
         self._shapes = shapes
-        self._is_stamped = is_stamped
-        self._shown = [range(len(layout.head)), range(layout.tail_start, layout.ends.size)]
-        self._shown += [range(passage.start, passage.end) for passage in found]
+        self._has_events = has_events
+        # The offsets at which what is shown starts and ends, in turn.
+        between = chain.from_iterable((passage.start, passage.end) for passage in found)
+        self._edges = [0, len(layout.head), *between, layout.tail_start]
         # A shape's first line is among its examples, so the head need not be searched for it.
         self._text_shown = b"\n".join([*(passage.text for passage in found), layout.tail])
         self._signed = [shape for shape in failures.by_key.values() if shape.examples]
 
     def best_first(self) -> Iterator[_Listable]:
         yield from self._errors.news
-        if self._is_stamped:
+        if self._has_events:
             yield from chain(self._warnings.news, self._others.news, self._errors.variants)
         elif self._failures.has_verdict:
             yield from chain(self._errors.variants, self._names(), self._warnings.news, self._others.news)
@@ -119,15 +135,15 @@ class _Hidden:
             yield from chain(self._warnings.news, self._errors.variants, self._warnings.variants, self._others.news)
         yield from chain(self._warnings.variants, self._others.variants)
 
-    def most_needed(self, budget: int) -> int:
+    def most_needed(self, budget: int, *, most: int) -> int:
         """How much of the budget to keep from the passages."""
-        if self._is_stamped:
-            return _cost(self.best_first(), most=int(budget * _FOR_EVENTS))
+        if self._has_events:
+            return _cost(self.best_first(), most=most)
         if not self._failures.has_verdict:
             # A linter's findings are then what the text is about.
-            needed = _cost(chain(self._errors.news, self._warnings.news), most=int(budget * _FOR_ERRORS))
+            needed = _cost(chain(self._errors.news, self._warnings.news), most=most)
         else:
-            needed = _cost(self._errors.news, most=int(budget * _FOR_ERRORS))
+            needed = _cost(self._errors.news, most=most)
             needed += _cost(chain(self._errors.variants, self._names()), most=max(0, int(budget * _FOR_NAMES) - needed))
         if self._shapes.is_complete:
             for_others = _cost(chain(*self._others), most=budget)
@@ -138,13 +154,13 @@ class _Hidden:
     @cached_property
     def _errors(self) -> _Ranked:
         errors = [shape for shape in self._signed if shape.strength >= severity.ERROR]
-        return self._ranked(errors, self._signed_in_view, is_exact=self._failures.is_complete, are_reports=True)
+        return self._ranked(errors, is_exact=self._failures.is_complete, are_reports=True)
 
     def _names(self) -> Iterator[_Listable]:
         """Every other verdict, since they name what failed. Those of the shape with the fewest come first."""
         verdicts = [shape for shape in self._signed if shape.strength >= severity.VERDICT]
         for shape in sorted(verdicts, key=lambda shape: shape.count):
-            seen = {example.text for example in shape.examples if self._is_shown(example)}
+            seen = {example.text for example in shape.examples if self._is_shown(example.offset)}
             for example in shape.examples:
                 if example.text not in seen:
                     seen.add(example.text)
@@ -153,12 +169,12 @@ class _Hidden:
     @cached_property
     def _warnings(self) -> _Ranked:
         warnings = [shape for shape in self._signed if shape.strength < severity.ERROR]
-        return self._ranked(warnings, self._signed_in_view, is_exact=self._failures.is_complete)
+        return self._ranked(warnings, is_exact=self._failures.is_complete)
 
     @cached_property
     def _others(self) -> _Ranked:
         shapes = self._shapes
-        if not shapes.by_key or (shapes.is_varied and not self._is_stamped):
+        if not shapes.by_key or (shapes.is_varied and not self._has_events):
             return _Ranked([], [])
         signed = set(shapes_of([line for shape in self._signed for line in shape.examples[0].text.split(b"\n")]))
         signed_lines = {example.line for shape in self._signed for example in shape.examples}
@@ -167,26 +183,18 @@ class _Hidden:
             for key, shape in shapes.by_key.items()
             if key not in signed and shape.examples[0].line not in signed_lines
         ]
-        in_view = set(shapes_of(AlikeLines(self._text_shown).lines))
+        in_view = set(AlikeLines(self._text_shown).shapes())
         for shape in others:
             shape.strength = severity.strength_by_level(shape.examples[0].text)
-        return self._ranked(others, in_view, is_exact=shapes.is_complete)
-
-    @cached_property
-    def _signed_in_view(self) -> set[bytes]:
-        """The keys of the shapes that are shown by a line other than their examples."""
-        if all(shape.count == len(shape.examples) for shape in self._signed):
-            return set()
-        keys, _ = self._failures.among(self._text_shown)
-        return keys
+        return self._ranked(others, keys_in_view=in_view, is_exact=shapes.is_complete)
 
     def _ranked(
-        self, shapes: Iterable[Shape], keys_in_view: set[bytes], *, is_exact: bool, are_reports: bool = False
+        self, shapes: Iterable[Shape], *, keys_in_view: Container[bytes] = (), is_exact: bool, are_reports: bool = False
     ) -> _Ranked:
         """Those that aren't in view: by strength and then by count."""
         shown, hidden = [], []
         for shape in shapes:
-            if shape.key in keys_in_view or any(map(self._is_shown, shape.examples)):
+            if shape.key in keys_in_view or self._shows(shape):
                 shown.append(shape)
             else:
                 hidden.append(shape)
@@ -210,8 +218,11 @@ class _Hidden:
             variants=[_first_line(shape, is_exact=is_exact, is_report=are_reports) for shape in few],
         )
 
-    def _is_shown(self, example: Example) -> bool:
-        return any(example.offset in shown for shown in self._shown)
+    def _shows(self, shape: Shape) -> bool:
+        return self._is_shown(shape.last) or any(self._is_shown(example.offset) for example in shape.examples)
+
+    def _is_shown(self, offset: int) -> bool:
+        return bisect_right(self._edges, offset) % 2 == 1
 
 
 def _words(shape: Shape) -> frozenset[bytes]:

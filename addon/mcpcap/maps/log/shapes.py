@@ -6,6 +6,7 @@ is fast enough for every line. The second drops paths, dotted names and quoted w
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
@@ -28,7 +29,8 @@ _TELLING = [
     re.compile(rb'ail(?:(?<=(\d\d| \d) [fF]ail)|[a-z]{0,4}+"?[:=] ?"?(\d))'),
     re.compile(rb'rror(?:(?<=(\d\d| \d) [eE]rror)|s?"?[:=] ?"?(\d))'),
     re.compile(rb'tatus\w{0,5}+"?[:= ] ?"?(?P<http>[1-5]\d\d)\b'),
-    re.compile(rb'/(?:(?<=HTTP/)[\d.]++"?|(?<=[TEH] /)\S*+) (?P<http>[1-5]\d\d)\b'),  # as after GET or DELETE
+    re.compile(rb'TTP/[\d.]++"? (?P<http>[1-5]\d\d)\b'),
+    re.compile(rb"T /\S*+ (?P<http>[1-5]\d\d)\b"),  # after GET, POST or PUT
 ]
 # Comes before each such number in a shape. No line has it, since it is dropped like a name.
 TELLING_MARK = b"\0"
@@ -40,18 +42,21 @@ WIDTH = 240
 _MOST_SHAPES = 500
 _MOST_SHAPES_OF_EVENTS = 2000
 _SAMPLES = 4
-_SAMPLE_BYTES = 1024
+_SAMPLE_BYTES = 1536
 
 
-def shapes_of(lines: list[bytes]) -> list[bytes]:
-    clipped = b"\n".join([line[:WIDTH] for line in lines])
-    shapes = _without_names(clipped) if lines else []
-    for pattern in _TELLING:
-        _add_telling_numbers(pattern, clipped, shapes)
+def shapes_of(lines: list[bytes], telling: Sequence[re.Pattern[bytes]] = _TELLING) -> list[bytes]:
+    shapes = _without_names(lines)
+    text = b"\n".join(lines)
+    for pattern in telling:
+        _add_telling_numbers(pattern, text, shapes)
     return shapes
 
 
-def _without_names(text: bytes) -> list[bytes]:
+def _without_names(lines: list[bytes]) -> list[bytes]:
+    if not lines:
+        return []
+    text = b"\n".join([line[:WIDTH] for line in lines])
     if not text.isascii():
         text = text.replace("\N{LEFT SINGLE QUOTATION MARK}".encode(), b"'")
         text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}".encode(), b"'")
@@ -62,13 +67,16 @@ def _without_names(text: bytes) -> list[bytes]:
 def _add_telling_numbers(pattern: re.Pattern[bytes], text: bytes, keys: list[bytes]) -> None:
     """Adds each to the key of its line, unless it says that all is well. All counts but 0 are alike."""
     index = done = 0
+    told = -1
     for match in pattern.finditer(text):
         number = match[match.lastindex or 0].strip()
         if number == b"0" or (match.lastgroup == "http" and number.startswith(b"2")):
             continue
         index += text.count(b"\n", done, match.start())
         done = match.start()
-        keys[index] += TELLING_MARK + (number if match.lastgroup else b"1")
+        if index != told:  # One for a line, so that its key stays short.
+            told = index
+            keys[index] += TELLING_MARK + (number if match.lastgroup else b"1")
 
 
 class AlikeLines:
@@ -79,11 +87,15 @@ class AlikeLines:
         self._group(text, keys)
         # Only where one line of a group has a telling number do all the lines need a second look.
         first_lines = b"\n".join(self.lines)
-        patterns = [pattern for pattern in _TELLING if pattern.search(first_lines)]
-        if patterns:
-            for pattern in patterns:
-                _add_telling_numbers(pattern, text, keys)
+        self._telling = [pattern for pattern in _TELLING if pattern.search(first_lines)]
+        plain_keys = keys.copy()
+        for pattern in self._telling:
+            _add_telling_numbers(pattern, text, keys)
+        if keys != plain_keys:
             self._group(text, keys)
+
+    def shapes(self) -> list[bytes]:
+        return shapes_of(self.lines, self._telling)
 
     def _group(self, text: bytes, keys: list[bytes]) -> None:
         counts = Counter(keys)
@@ -114,36 +126,38 @@ class Shape:
     count: int
     examples: list[Example]
     """The first, and for a failure some more that differ from it."""
+    last: int = 0
+    """The offset of its last line that was looked at."""
     strength: float = 0.0
 
 
 class Shapes:
-    def __init__(self, *, is_stamped: bool) -> None:
+    def __init__(self, *, has_events: bool) -> None:
         self.by_key: dict[bytes, Shape] = {}
         self.is_complete = True
         """Off once some lines were not counted. The counts are then only lower bounds."""
         self.is_varied = False
         """On once the text has proved not to be made of like lines. Nothing is counted after that."""
-        self._is_stamped = is_stamped
+        self._has_events = has_events
 
     def read(self, window: TextWindow) -> AlikeLines | None:
         """Returns the window's lines in groups, if it was worth grouping them."""
         text = window.text[window.start + 1 : window.end + 1]
-        if self.is_varied or not (self._is_stamped or _has_like_lines(text)):
+        if self.is_varied or not (self._has_events or _has_like_lines(text)):
             self.is_complete = False
             return None
 
         alike = AlikeLines(text)
         [first_line] = window.lines_at([window.start])
         start = window.offset + window.start + 1
-        most = _MOST_SHAPES_OF_EVENTS if self._is_stamped else _MOST_SHAPES
-        for group, key in enumerate(shapes_of(alike.lines)):
+        most = _MOST_SHAPES_OF_EVENTS if self._has_events else _MOST_SHAPES
+        for group, key in enumerate(alike.shapes()):
             if key in self.by_key:
                 self.by_key[key].count += alike.copies[group]
             elif len(self.by_key) < most:
                 line = alike.lines[group][: WIDTH + 1]
                 example = Example(first_line + alike.indices[group], start + alike.offsets[group], line)
-                self.by_key[key] = Shape(key, alike.copies[group], [example])
+                self.by_key[key] = Shape(key, alike.copies[group], [example], last=example.offset)
             else:
                 self.is_complete = False
                 self.is_varied = True
@@ -159,8 +173,9 @@ class Shapes:
 
 
 def _has_like_lines(text: bytes) -> bool:
-    """Whether a few samples have two lines or more for each shape."""
+    """Judged by a few samples. Lines that only the second step finds alike cost more, so more of them are asked for."""
     step = len(text) // _SAMPLES + 1
-    samples = [text[at : at + _SAMPLE_BYTES].partition(b"\n")[2] for at in range(step // 2, len(text), step)]
-    shapes = _without_names(b"".join(sample[: sample.rfind(b"\n") + 1] for sample in samples))
-    return len(shapes) > 2 * len(set(shapes))
+    samples = [text[at : at + _SAMPLE_BYTES].split(b"\n")[1:-1] for at in range(step // 2, len(text), step)]
+    lines = [line for sample in samples for line in sample if len(line) > 1]
+    groups = {line.translate(None, _VARIABLE) for line in lines}
+    return len(lines) > 2 * len(groups) or len(lines) > 5 * len(set(_without_names(lines)))

@@ -55,17 +55,19 @@ class Outline:
         if len(text) > budget:
             text = self._outliner.shorten(text)
         fitting = text[: text.rfind(b"\n", 0, max(budget, 0)) + 1].splitlines(keepends=True)
-        sums_up = self._outliner.sums_up
-        return [
-            MapLine(entries[place][1], line, self._counts(entries[place]), sums_up)
-            for place, line in sorted(zip(ranked, fitting, strict=False))
-        ]
+        counted_level, sums_up = self._outliner.counted_level, self._outliner.sums_up
+        lines = []
+        for place, line in sorted(zip(ranked, fitting, strict=False)):
+            level, number, _ = entries[place]
+            lines.append(MapLine(number, line, counted_level in (None, level), sums_up))
+        return lines
 
     def named(self, layout: Layout) -> int:
         """How many of what the outliner counts are in the head, the map or the tail."""
         first, last = layout.first_line, layout.last_line
         start, end = self._places_of(first, last)
-        in_ends = sum(map(self._counts, self._entries[:start] + self._entries[end:]))
+        counted_level = self._outliner.counted_level
+        in_ends = sum(counted_level in (None, level) for level, _, _ in self._entries[:start] + self._entries[end:])
         return in_ends + sum(line.counts for line in layout.lines if first <= line.line <= last)
 
     def summary(self, layout: Layout, named: int) -> str:
@@ -78,9 +80,6 @@ class Outline:
     def unlisted_note(self, named: int) -> bytes:
         unlisted = self._outliner.total - named
         return f"[{self._outliner.noun} not listed: {unlisted:,}]\n".encode() if unlisted else b""
-
-    def _counts(self, entry: RawEntry) -> bool:
-        return self._outliner.counted_level in (None, entry[0])
 
     def _places_of(self, first: int, last: int) -> tuple[int, int]:
         return bisect_left(self._entries, first, key=_LINE), bisect_right(self._entries, last, key=_LINE)

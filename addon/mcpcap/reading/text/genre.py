@@ -28,7 +28,9 @@ _CODE = re.compile(
 )
 _COMMON_WORDS = frozenset(b"the a an of to and is that it as are be this with or which by we you was not can".split())
 # A date or a time, in whatever order and notation, has at least eight digits.
-_STAMPED = re.compile(rb"\n(?=[^\n]{0,40}?\d[^\n])(?:[^\d\n]{0,24}+\d)(?:[^\d\n]{0,8}+\d){7}|\n\[?\d\d:\d\d:\d\d")
+_STAMPED = re.compile(rb"\n(?:[^\d\n]{0,24}+\d)(?:[^\d\n]{0,8}+\d){7}|\n\[?\d\d:\d\d:\d\d")
+# A build server stamps every line of a tool's output, even the empty and the indented ones.
+_STAMPED_LAYOUT = re.compile(rb":(?<=\d\d:)\d\d:\d\d[.,\d]*+Z?+\]?+(?: ?\r?\n|  ++[^\s\dA-Z\[])")
 _DIGITS = b"0123456789"
 
 # A program's own word of failure stands in the margin, where nobody is quoting it: not in indented code, a string, a
@@ -50,7 +52,7 @@ _FAILURE_IN_MARGIN = rb"""
 """ % {b"level": _LEVELS}
 _FAILURE_NEAR_MARGIN = rb"\ \ ?+(?:%s|\xe2\x9c[\x95-\x98])" % _LEVELS
 
-PROGRAM_FAILURE = re.compile(rb"\n(?:%s|%s)" % (_FAILURE_NEAR_MARGIN, _FAILURE_IN_MARGIN), re.VERBOSE)
+PROGRAM_FAILURE = re.compile(rb"\n(?!\ \ \ )(?:%s|%s)" % (_FAILURE_NEAR_MARGIN, _FAILURE_IN_MARGIN), re.VERBOSE)
 # In a diff, a line that starts with a space or a sign is a line of some file.
 PROGRAM_FAILURE_IN_DIFF = re.compile(rb"\n(?:%s)" % _FAILURE_IN_MARGIN, re.VERBOSE)
 
@@ -60,9 +62,11 @@ def logged_part(opening: Opening) -> float:
     return opening.part_matching(_LOGGED)
 
 
-def is_stamped(opening: Opening) -> bool:
-    """Whether the lines are events that each begin with a time, as in the log of a service."""
-    return opening.part_matching(_STAMPED) > 0.5
+def has_events(opening: Opening) -> bool:
+    """Whether each line is an event of its own, as in the log of a service."""
+    if opening.part_matching(_STAMPED) <= 0.5:
+        return False
+    return 50 * len(_STAMPED_LAYOUT.findall(opening.text)) < opening.text.count(b"\n")
 
 
 def repeats_with_other_numbers(opening: Opening) -> bool:
