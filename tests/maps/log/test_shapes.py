@@ -177,3 +177,9 @@ def test_a_builds_report_stays_whole_when_its_server_stamps_every_line():
     lines = [*steps[:1000], *report, *steps[1000:], "Process completed with exit code 1."]
     excerpt = excerpt_of("".join(f"2026-01-05T10:00:00.1234567Z {line}\n" for line in lines), BUDGET)
     assert excerpt.middle.count(b"expected 3, and got 4") == 70
+
+
+@pytest.mark.parametrize("letter", ["x", "語"])
+def test_a_single_line_keeps_160_characters_as_they_are(letter):
+    odd = "an  odd one " + letter * 900
+    assert map_of(excerpt_of(log_of("step {} went well", {4000: odd}), BUDGET)) == {4001: odd[:160] + "…"}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mcpcap.maps import cutpoints
 from mcpcap.maps.log import severity, signs
-from mcpcap.maps.log.shapes import WIDTH, AlikeLines, Example, Shape, shapes_of
+from mcpcap.maps.log.shapes import KEPT_BYTES, WIDTH, AlikeLines, Example, Shape, shapes_of
 from mcpcap.maps.windows import CONTEXT, TextWindow
 
 # With this many signs in a window, it is cheaper to group its lines first, and look at one of each group.
@@ -37,7 +37,8 @@ _PER_DISTANCE = 0.3
 _NEAR = 16 * 1024
 _FAR = 512 * 1024
 
-# Of a longer line, the message is taken to start this far before its sign.
+# Where a sign comes later than this in a long line, the message is taken to start shortly before it.
+_LATEST_SIGN = 180
 _BEFORE_SIGN = 100
 # A line that ends so only announces its message.
 _ANNOUNCING = (b":", b": |-", b": |")
@@ -243,7 +244,9 @@ class Failures:
             start = cutpoints.line_start(window.text, sign.start, sign.start)
             text = "…".encode() + text[start - sign.start :]
         first_line = line - window.text.count(b"\n", sign.start, sign.at)
-        shape.examples.append(Example(first_line, window.offset + sign.at, text))
+        end = sign.start + len(sign.message)
+        goes_on = window.text[end : end + 1] not in (b"\n", b"")
+        shape.examples.append(Example(first_line, window.offset + sign.at, text, goes_on))
 
     def _commonness(self, shape: _SignedShape) -> float:
         return _PER_KIN * log2(max(1, self._kin[shape.beginning[:_FORM]] * self._kin[shape.beginning]))
@@ -272,7 +275,7 @@ def _rarest(text: bytes, places: list[int]) -> list[int]:
 def _message_around(text: bytes, at: int) -> tuple[int, int]:
     """The sign's line, or a part of a long one, with the line above or below it if that is where the message is."""
     start, end = _line_around(text, at)
-    if end - start > WIDTH and at - start > WIDTH - _BEFORE_SIGN:
+    if end - start > WIDTH and at - start > _LATEST_SIGN:
         return at - _BEFORE_SIGN, end
     line = text[start:end].strip()
     if line.startswith(b"--> ") and start > 1:
@@ -283,9 +286,9 @@ def _message_around(text: bytes, at: int) -> tuple[int, int]:
 
 
 def _line_around(text: bytes, at: int) -> tuple[int, int]:
-    """It reaches a little more than the width of a listed line to either side."""
+    """Of a long line, only as much as could be listed."""
     earliest = max(0, at - WIDTH - 1)
-    latest = min(len(text), at + WIDTH + 1)
+    latest = min(len(text), at + KEPT_BYTES)
     end = text.find(b"\n", at, latest)
     return text.rfind(b"\n", earliest, at) + 1 or earliest, end if end >= 0 else latest
 

@@ -16,7 +16,7 @@ from mcpcap.maps.log.shapes import TELLING_MARK, WIDTH, AlikeLines, Example, Sha
 
 # The most of the map that is kept from the passages: for the kinds of error, with the names of what failed, and for
 # other shapes if that is enough for them all.
-_FOR_ERRORS = 0.55
+_FOR_ERRORS = 0.45
 _FOR_NAMES = 0.3
 _FOR_OTHERS = 0.1
 # In the log of a service, the lines around an error are mostly other events. So there the shapes may keep this much.
@@ -31,6 +31,10 @@ _NEW_WORDS = 2
 # More variants than this of one line differ only in a name, and say nothing.
 _MOST_VARIANTS = 8
 _SHORTEST_LINE = 40
+# How many characters of its text a line keeps. An error's message may only begin after a long header.
+_WIDTH = 160
+_WIDTH_OF_ERROR = 260
+_PADDING = re.compile(r" {4,}")
 # One new word is enough if it is a status, or the code of an error such as E0308.
 _CODE = re.compile(rb"\d+|[A-Z]{1,4}\d{3,5}")
 _BETWEEN_WORDS = bytes.maketrans(b"()[]<>{}=,;:|", b" " * 13)
@@ -164,7 +168,7 @@ class _Hidden:
             for example in shape.examples:
                 if example.text not in seen:
                     seen.add(example.text)
-                    yield _Listable(example, _written(example, b""), is_report=True)
+                    yield _Listable(example, _written(example, count="", width=_WIDTH_OF_ERROR), is_report=True)
 
     @cached_property
     def _warnings(self) -> _Ranked:
@@ -228,7 +232,7 @@ class _Hidden:
 def _words(shape: Shape) -> frozenset[bytes]:
     """Without paths and other names, and of the numbers only the telling ones."""
     words = shape.key.split(TELLING_MARK)[1:]
-    for word in shape.examples[0].text.translate(_BETWEEN_WORDS).split():
+    for word in shape.examples[0].text[:WIDTH].translate(_BETWEEN_WORDS).split():
         if word.rstrip(b".").isalpha() or not word.isascii() or (word.isupper() and _CODE.fullmatch(word)):
             words.append(word)
     return frozenset(words)
@@ -247,12 +251,15 @@ def _first_line(shape: Shape, *, is_exact: bool, is_report: bool) -> _Listable:
     count = ""
     if shape.count > 1:
         count = f" (\N{MULTIPLICATION SIGN}{shape.count:,}{'' if is_exact else '+'})"
-    return _Listable(shape.examples[0], _written(shape.examples[0], count.encode()), is_report)
+    width = _WIDTH_OF_ERROR if shape.strength >= severity.TROUBLE else _WIDTH
+    return _Listable(shape.examples[0], _written(shape.examples[0], count=count, width=width), is_report)
 
 
-def _written(example: Example, count: bytes) -> bytes:
-    """White space is shortened, since some tools pad their columns widely."""
-    text = b" ".join(example.text.split())
-    if len(text) > WIDTH or len(example.text) == WIDTH + 1:
-        text = text[:WIDTH] + "…".encode()
-    return b"%d: %s%s\n" % (example.line, map_line(text), count)
+def _written(example: Example, *, count: str, width: int) -> bytes:
+    line, _, next_line = example.text.decode(errors="ignore").partition("\n")
+    text = f"{line.rstrip()} {next_line.strip()}".rstrip()
+    if len(text) > width:
+        text = _PADDING.sub("  ", text)  # Some tools pad their columns widely.
+    if len(text) > width or example.goes_on:
+        text = text[:width] + "…"
+    return b"%d: %s%s\n" % (example.line, map_line(text.encode()), count.encode())

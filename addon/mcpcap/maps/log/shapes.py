@@ -35,8 +35,10 @@ _TELLING = [
 # Comes before each such number in a shape. No line has it, since it is dropped like a name.
 TELLING_MARK = b"\0"
 
-# A listed line holds at most this many bytes of the text, and a shape is told from no more.
+# A shape is told from this many bytes of a line.
 WIDTH = 240
+# So many are kept of an example. That is 160 characters in any script.
+KEPT_BYTES = 640
 
 # Beyond these limits, counting would cost much and show little. A service's events are worth more of it.
 _MOST_SHAPES = 500
@@ -118,6 +120,8 @@ class Example(NamedTuple):
     line: int
     offset: int
     text: bytes
+    goes_on: bool
+    """Whether the line is longer than `text`."""
 
 
 @dataclass(slots=True)
@@ -155,8 +159,13 @@ class Shapes:
             if key in self.by_key:
                 self.by_key[key].count += alike.copies[group]
             elif len(self.by_key) < most:
-                line = alike.lines[group][: WIDTH + 1]
-                example = Example(first_line + alike.indices[group], start + alike.offsets[group], line)
+                line = alike.lines[group]
+                example = Example(
+                    line=first_line + alike.indices[group],
+                    offset=start + alike.offsets[group],
+                    text=line[:KEPT_BYTES],
+                    goes_on=len(line) > KEPT_BYTES,
+                )
                 self.by_key[key] = Shape(key, alike.copies[group], [example], last=example.offset)
             else:
                 self.is_complete = False
@@ -166,7 +175,7 @@ class Shapes:
 
     def trim(self, room: int) -> None:
         """Keeps the commonest, and a good many more than could be shown."""
-        most = room // 16
+        most = room // 8
         if len(self.by_key) > most:
             kept = sorted(self.by_key.values(), key=lambda shape: -shape.count)[:most]
             self.by_key = {shape.key: shape for shape in kept}
