@@ -145,8 +145,11 @@ def test_a_last_row_that_breaks_off_is_left_out_and_said_to_be(shelf, text):
         (" a | b \n---+---\n" + " 1 | 2\n" * 20_000 + "(19999 rows)\n", "its footer counts 19,999"),
         ("id\tlabel\n" + "1\ta\n" * 20_000 + '2\t"a\n3\tb\n4\tc"\n', "its quotes may be text"),
         ("item,kg\n" + "a,2\n" * 20_000 + "Total,7\n", "doesn't hold the sums"),
+        ("item,kg\n" + "a,2\n" * 20_000 + "Total,40000\nAverage,2\n", "a line of totals"),
+        ("item,kg\n" + ("a,2\n" * 500 + "Subtotal,1000\n") * 9, "a line of totals"),
+        ("item,kg\nTOTAL,40000\n" + "a,2\n" * 20_000, "a line of totals"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_rows_that_can_be_read_in_two_ways_are_refused(shelf, text, cause):
     error = shelf.error(shelf.keep(text), sql=COUNT)
@@ -156,6 +159,14 @@ def test_rows_that_can_be_read_in_two_ways_are_refused(shelf, text, cause):
 @pytest.mark.parametrize("name", ["csv", "markdown", "lines", "array"])
 def test_a_right_answer_comes_with_no_note(shelf, name):
     assert shelf.note(shelf.keep(FORMATS[name](ORDERS) + "\n(1500 rows)\n"), sql=COUNT) == ""
+
+
+def test_a_row_that_is_merely_named_total_is_a_row(shelf):
+    assert shelf.query(shelf.keep("company,sales\nShell,7\nBP,5\nTotal,4\nEni,3\n"), COUNT) == [[4]]
+
+
+def test_a_leaf_that_is_always_null_is_a_column_too(shelf):
+    assert shelf.query(shelf.keep(json.dumps([{"a": {"b": None}}] * 3)), 'SELECT count("a.b") FROM rows') == [[0]]
 
 
 def test_lines_have_no_colour_codes_and_fields_can_be_taken_from_them(shelf):

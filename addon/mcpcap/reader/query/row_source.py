@@ -16,11 +16,11 @@ from mcpcap.reader.original.views import View, blocks
 from mcpcap.reading.json_document import FEW_ITEMS, check_after_json, is_wrapper, may_name_cells
 from mcpcap.reading.notations.json_items import JsonItems
 from mcpcap.reading.notations.json_values import PageCheck, are_records
-from mcpcap.reading.notations.notation import MAX_PROSE, OPENING, FoundRows
+from mcpcap.reading.notations.notation import MAX_PROSE, OPENING, FoundRows, RowStretch
 from mcpcap.reading.readings import READ_AGAIN, readings, rows_in
 from mcpcap.reading.rows.batch import ColumnBatch, RowBatch, ValueBatch
 from mcpcap.reading.rows.splitter import RowSplitter
-from mcpcap.reading.rows.totals import ColumnSum, is_totals
+from mcpcap.reading.rows.totals import ColumnSum, check_for_inner_totals, is_totals
 from mcpcap.reading.withdrawn import Withdrawn
 
 LONGEST_ROW = 16 * 1024**2
@@ -64,11 +64,11 @@ class _WrittenRows:
         notation = deepcopy(self._found.notation)  # It learns as it reads.
         splitter = RowSplitter(notation, longest_row=LONGEST_ROW)
         later = blocks(self.view, self._found.start)
-        for block in later:
-            yield from map(notation.parse, splitter.feed(block))
-            if splitter.is_stopped:
-                break
-        yield from map(notation.parse, splitter.end())
+        for stretch in _stretches(splitter, later):
+            batch = notation.parse(stretch)
+            if batch.has_cells:
+                check_for_inner_totals(stretch.written, batch, sums())
+            yield batch
 
         is_in_json = isinstance(notation, JsonItems) and not notation.may_go_on(splitter.rest)
         if not is_in_json:
@@ -91,6 +91,15 @@ class _WrittenRows:
         if self.view.size() - end > splitter.size:
             raise Withdrawn(f"another table follows the first {splitter.count:,} rows")
         self.remarks = ["Another, smaller table follows these rows, and is left out."]
+
+
+def _stretches(splitter: RowSplitter, text: Iterator[bytes]) -> Iterator[RowStretch]:
+    """It leaves in `text` what comes after the rows have stopped."""
+    for block in text:
+        yield from splitter.feed(block)
+        if splitter.is_stopped:
+            break
+    yield from splitter.end()
 
 
 class _PagesInArray(_WrittenRows):

@@ -107,7 +107,7 @@ class RowsWriter:
         if any([column.settle() for column in self._types.values()]):  # noqa: C419 (each must be settled)
             self._start()
             self._write_all()
-        self.leaves = [name for name in self._wanted_leaves if self._types[name].has_values]
+        self.leaves = [name for name in self._wanted_leaves if self._types[name].was_given]
         self.leaves = [name for name in self.leaves if name not in self._columns.values()]
         self._declare_types()
 

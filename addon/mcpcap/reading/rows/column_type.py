@@ -70,8 +70,8 @@ class ColumnType:
         return column
 
     @property
-    def has_values(self) -> bool:
-        return bool(self._given - {type(None)})
+    def was_given(self) -> bool:
+        return bool(self._given)
 
     @property
     def may_hold_numbers(self) -> bool:
@@ -157,6 +157,8 @@ def _as_text(value: object) -> str:
 def _plain(text: str) -> str:
     """As JSON would spell it, if it is a quantity, a boolean or a word for no value."""
     word = text.strip().lower()
+    if word.startswith((".", "-.")):
+        return word.replace(".", "0.", 1)  # As bc and Oracle print fractions.
     return "null" if word in _NULL_WORDS else word
 
 

@@ -10,7 +10,7 @@ from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow, digests_of
 from mcpcap.reading.rows.fields import MOST_NAMED, MOST_TOP_FIELDS, FieldTree
 from mcpcap.reading.rows.names import name_items
 from mcpcap.reading.rows.rare import RareCandidates, rarities
-from mcpcap.reading.rows.totals import is_totals
+from mcpcap.reading.rows.totals import ColumnSum, check_for_inner_totals, is_totals
 from mcpcap.reading.rows.trees import TreeTally, branching_key
 
 # Rows are parsed until this much has been. The rest are only counted.
@@ -46,6 +46,8 @@ class Tally:
         batch = self._skim(stretch)
         if batch is None:
             return
+        if batch.has_cells:
+            check_for_inner_totals(stretch.written, batch, self._sums())
         first = self._fields.rows
         self._add_to_tree(batch, first)
         self._fields.add(batch)
@@ -59,8 +61,10 @@ class Tally:
 
     def is_totals(self, last_row: RowStretch, rows_before: int) -> bool:
         """Whether the last row of a table holds the sums of the others. Raises Withdrawn if that can't be told."""
-        sums = {str(name): field.sum for name, field in self._fields.top.items() if field.type.span}
-        return is_totals(self._notation.parse(last_row), sums, sums_are_whole=self._fields.rows == rows_before)
+        return is_totals(self._notation.parse(last_row), self._sums(), sums_are_whole=self._fields.rows == rows_before)
+
+    def _sums(self) -> dict[str, ColumnSum]:
+        return {str(name): field.sum for name, field in self._fields.top.items() if field.type.span}
 
     def digest(self, total: int) -> Digest | None:
         """`total` is the number of rows in all, counted or not."""

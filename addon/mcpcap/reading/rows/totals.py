@@ -1,14 +1,14 @@
-"""Tells a table's last row from a line of totals."""
+"""Tells a table's rows from its lines of totals."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from mcpcap.reading.rows.batch import Column, RowBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
-_LABEL = re.compile(r"\W*(?:grand )?totals?\W*", re.IGNORECASE)
+_LABEL = re.compile(r"\W*(?:grand |sub[- ]?)?totals?\W*", re.IGNORECASE)
 # Totals are often set off, or written with separators, where the cells above them are not.
 _DECORATION = re.compile(r"[\s,*$€£]")
 # A row with no label may equal the sum of a few others by chance.
@@ -30,8 +30,7 @@ class ColumnSum:
 def is_totals(last_row: RowBatch, sums: Mapping[str, ColumnSum], *, sums_are_whole: bool = True) -> bool:
     """`sums` are those of the columns of numbers, over the rows before. Raises Withdrawn if it can't be told."""
     cells = {name: last_row.column(name)[0] for name in last_row.names()}
-    texts = [cell for cell in cells.values() if cell and not re.search(r"\d", cell)]
-    is_labelled = len(texts) == 1 and _LABEL.fullmatch(texts[0]) is not None
+    is_labelled = _is_labelled(cells.values())
 
     matches = mismatches = 0
     for name, column in sums.items():
@@ -40,7 +39,7 @@ def is_totals(last_row: RowBatch, sums: Mapping[str, ColumnSum], *, sums_are_who
             continue
         if not sums_are_whole and number >= column.total > 0:
             raise Withdrawn("its last row may hold the totals of the others")
-        if math.isclose(number, column.total, rel_tol=1e-9, abs_tol=0.0051):
+        if _is_close(number, column.total):
             matches += 1
         else:
             mismatches += 1
@@ -50,6 +49,38 @@ def is_totals(last_row: RowBatch, sums: Mapping[str, ColumnSum], *, sums_are_who
     if is_labelled and mismatches:
         raise Withdrawn("its last row is called a total, but doesn't hold the sums of the others")
     return is_labelled
+
+
+def check_for_inner_totals(written: bytes, rows: RowBatch, sums: Mapping[str, ColumnSum]) -> None:
+    """Raises Withdrawn if the first line called a total among these rows opens the table, or sums the rows before it.
+
+    It can't simply be left out, as others may follow it, such as more subtotals or an average. `sums` are those of the
+    rows before these.
+    """
+    if b"otal" not in written and b"OTAL" not in written:
+        return
+    columns = {name: rows.column(name) for name in rows.names()}
+    labels = (at for column in columns.values() for at, cell in enumerate(column) if cell and _LABEL.fullmatch(cell))
+    place = next(labels, None)
+    if place is None or not _is_labelled(column[place] for column in columns.values()):
+        return
+    for name, column in columns.items():
+        number = _number(column[place])
+        before = sum(_number(cell) or 0 for cell in column[:place]) + (sums[name].total if name in sums else 0)
+        opens_table = place == 0 and not sums
+        if number and (opens_table or _is_close(number, before)):
+            raise Withdrawn("a line of totals stands among its rows")
+
+
+def _is_labelled(cells: Iterable[str | None]) -> bool:
+    """Whether a row's only words call it a total."""
+    texts = [cell for cell in cells if cell and not re.search(r"\d", cell)]
+    return len(texts) == 1 and _LABEL.fullmatch(texts[0]) is not None
+
+
+def _is_close(number: float, total: float) -> bool:
+    """A sum may have been rounded to cents."""
+    return math.isclose(number, total, rel_tol=1e-9, abs_tol=0.0051)
 
 
 def _number(cell: str | None) -> float | None:
