@@ -1,7 +1,11 @@
 """One content block, or one resource of a reply to `resources/read`.
 
-A block is judged by its fields, in `Block.__init__`. A small one has them parsed. A large one is read into a template,
-whose long fields stream to parts of their own, and so is a small one that turns out to need a cut.
+A block is judged by its fields, in `Block.__init__`, and comes to be in one of two ways:
+
+- A small block is parsed (`Block.small`). Thousands may come, and most of them are shown whole or left out.
+- A large block is read into a template (`BlockReader`), and its long fields stream to parts of their own.
+
+A small block that turns out to need a cut is read again as a large one.
 """
 
 import codecs
@@ -24,10 +28,13 @@ from mcpcap.jsonscan.compact import compact
 from mcpcap.jsonscan.pieces import quote, utf8, valid
 from mcpcap.jsonscan.source import Source, at_once
 
+# The scheme of the resources that a host shows to its user as pages.
+_PAGE_SCHEME = "ui://"
+
 
 class BlockKind(Enum):
     KNOWN = auto()
-    """Its text and long fields can be cut, and its medium is whole or the block a note."""
+    """Its text and long fields can be cut. If its medium is too large, a note replaces the block."""
     PAGE = auto()
     """A `ui://` page, which is for the host and not the model."""
     OTHER = auto()
@@ -52,15 +59,22 @@ class BlockContext:
 
     @property
     def text_paths(self) -> tuple[KeyPath, ...]:
-        return ((b"text",),) if self.are_resources else ((b"text",), (b"resource", b"text"))
+        if self.are_resources:
+            return ((b"text",),)
+        return (b"text",), (b"resource", b"text")
 
     @property
     def media_paths(self) -> tuple[KeyPath, ...]:
-        return ((b"blob",),) if self.are_resources else ((b"data",), (b"resource", b"blob"))
+        if self.are_resources:
+            return ((b"blob",),)
+        return (b"data",), (b"resource", b"blob")
 
     def note(self, text: bytes) -> Rendered:
         """A block that holds our own words."""
-        start = b'"uri":"mcpcap:note","mimeType":"text/plain"' if self.are_resources else b'"type":"text"'
+        if self.are_resources:
+            start = b'"uri":"mcpcap:note","mimeType":"text/plain"'
+        else:
+            start = b'"type":"text"'
         return Rendered(b'{%s,"text":%s}' % (start, quote(text)), texts=[text])
 
 
@@ -90,8 +104,10 @@ class Block:
         self.whole: bytes | None = None
         """Its compact JSON, if it is small or can't be cut."""
         self._context = context
-        self._written: bytes | None = None
+        self._written = b""
+        """As it came, if it is small."""
         self._template: Template[LongField] | None = None
+        """If it is large."""
 
         texts = [text for text in map(get, context.text_paths) if isinstance(text, str)]
         media = [data for data in map(get, context.media_paths) if isinstance(data, (str, Medium))]
@@ -100,9 +116,10 @@ class Block:
         self.texts: list[bytes] = []
         """What a model would be shown, as far as that is held whole."""
         self.media = 0
+        """The bytes of its base64, which count against the allowance for media and not against the cap."""
         if self.kind is BlockKind.KNOWN:
             self.texts = list(map(utf8, texts))
-            self.media = sum(len(utf8(data)) if isinstance(data, str) else data.original.size for data in media)
+            self.media = sum(map(_size_of_medium, media))
         self.shown = sum(map(len, self.texts))
         """What it would take of the budget if nothing were cut."""
         self.usable = self.shown
@@ -110,9 +127,10 @@ class Block:
 
     @classmethod
     def small(cls, written: bytes, whole: bytes, fields: Any, context: BlockContext) -> "Block":
-        """A block that has been parsed. Thousands may come, so it isn't read into a template unless it must change."""
+        """A block that has been parsed into `fields`. `whole` is `written` as compact JSON."""
         block = cls(context, partial(_dig, fields), size=len(whole))
-        if block.kind is BlockKind.KNOWN and len(whole) - block.shown - block.media > LONG_FIELD:
+        may_have_long_field = len(whole) - block.shown - block.media > LONG_FIELD
+        if block.kind is BlockKind.KNOWN and may_have_long_field:
             return _read_again(written, context)
         block._written = written
         block._hold_whole(whole)
@@ -120,27 +138,40 @@ class Block:
 
     @classmethod
     def large(cls, template: Template[LongField], room: int, context: BlockContext) -> "Block":
+        """A block that has been read into a template."""
         originals = [field.original for field in template.parts.values()]
-        block = cls(context, template.field, size=template.size + sum(original.size for original in originals))
+        size = template.size + sum(original.size for original in originals)
+        block = cls(context, template.field, size)
         block._template = template
-        parts = [field for field in template.parts.values() if not isinstance(field, Medium)]
-        if block.kind is not BlockKind.KNOWN and not any(original.overflowed for original in originals):
-            block._hold_whole(compact([b"".join(block.pieces())], b"[]")[0])
+
+        is_in_memory = not any(original.overflowed for original in originals)
+        if block.kind is not BlockKind.KNOWN and is_in_memory:
+            written = b"".join(block.pieces())
+            block._hold_whole(compact([written], b"[]")[0])
+        block._measure(list(_parts_of(template).values()))
 
         if block.kind is BlockKind.PAGE:
-            # A page too large to hold is cut, but only if the rest of the result must be.
-            block.usable = 0 if block.whole else sum(map(len, parts))
             context.pages_left -= len(block.whole or b"")
             return block
         for field in template.parts.values():
-            field.original.end(in_memory=context.media_left if isinstance(field, Medium) else 2 * room)
-        if block.kind is BlockKind.OTHER:
-            block.shown = block.usable = block.size
-        else:
-            block.shown = sum(part.shown for part in parts)
-            block.usable = sum(map(len, parts))
-            block.texts = [text for part in parts for text in part.texts()]
+            if isinstance(field, Medium):
+                field.original.end(in_memory=context.media_left)
+            else:
+                field.original.end(in_memory=2 * room)
         return block
+
+    def _measure(self, parts: list[TextPart | JsonPart]) -> None:
+        """Works out what a large block would take of the budget, and what it can use."""
+        match self.kind:
+            case BlockKind.KNOWN:
+                self.shown = sum(part.shown for part in parts)
+                self.usable = sum(map(len, parts))
+                self.texts = [text for part in parts for text in part.texts()]
+            case BlockKind.OTHER:
+                self.shown = self.usable = self.size
+            case BlockKind.PAGE if self.whole is None:
+                # A page too large to hold is cut, but only if the rest of the result must be.
+                self.usable = sum(map(len, parts))
 
     def _hold_whole(self, whole: bytes) -> None:
         self.whole, self.size = whole, len(whole)
@@ -151,16 +182,22 @@ class Block:
     @property
     def overhead(self) -> int:
         """Bytes that no model is shown, such as keys and annotations."""
-        return 0 if self.kind is BlockKind.PAGE else max(self.size - self.shown - self.media, 0)
+        if self.kind is BlockKind.PAGE:
+            return 0
+        return max(self.size - self.shown - self.media, 0)
 
     @property
     def is_over_cap(self) -> bool:
-        fields = self._template.parts.values() if self._template else ()
-        return self.kind is not BlockKind.PAGE and any(field.is_over_cap for field in fields)
+        if self._template is None or self.kind is BlockKind.PAGE:
+            return False
+        return any(field.is_over_cap for field in self._template.parts.values())
 
     def pieces(self) -> Iterator[bytes]:
         """Its JSON with nothing cut. Raises OSError if the original of one of its fields has failed."""
-        for piece in self._template or [self._written or b""]:
+        if self._template is None:
+            yield self._written
+            return
+        for piece in self._template:
             if isinstance(piece, bytes):
                 yield piece
             elif isinstance(piece, JsonPart):
@@ -169,26 +206,27 @@ class Block:
                 yield from _as_string(piece.original.read())
 
     def discard(self) -> None:
-        for field in self._template.parts.values() if self._template else ():
+        if self._template is None:
+            return
+        for field in self._template.parts.values():
             field.original.discard()
 
     def render(self, budget: int, markers: MarkerWriter, *, is_refused: bool) -> Rendered:
         """`is_refused` says that its medium is beyond the allowance."""
         if self.whole is not None and self.shown <= budget and not is_refused:
-            return Rendered(self.whole, self.texts, exempt=self.size if self.kind is BlockKind.PAGE else self.media)
+            exempt = self.size if self.kind is BlockKind.PAGE else self.media
+            return Rendered(self.whole, self.texts, exempt=exempt)
         if self.kind is BlockKind.OTHER:
-            return self._note(self._as_json, Gap(amount=self.size, returned="none of this block"), budget, markers)
+            gap = Gap(amount=self.size, returned="none of this block")
+            return self._note(self._as_json, gap, budget, markers)
+        media = _media_of(self._as_template).values()
+        if is_refused or any(original.overflowed for original in media):
+            return self._note_for_medium(budget, markers)
+        return self._with_parts_cut(budget, markers)
 
+    def _with_parts_cut(self, budget: int, markers: MarkerWriter) -> Rendered:
         template = self._as_template
-        media = {path: field.original for path, field in template.parts.items() if isinstance(field, Medium)}
-        if is_refused or any(original.overflowed for original in media.values()):
-            mime_type = template.field((b"mimeType",)) or template.field((b"resource", b"mimeType"))
-            kind = quoted_value(mime_type) if isinstance(mime_type, str) else "media"
-            gap = Gap(amount=self.size, returned=f"none of this {kind}, which is too large to show", way="bytes")
-            original = next(iter(media.values())) if len(template.parts) == 1 else self._as_json
-            return self._note(original, gap, budget, markers)
-
-        parts = {path: field for path, field in template.parts.items() if not isinstance(field, Medium)}
+        parts = _parts_of(template)
         in_order = list(parts.values())
         rendered = divide(
             list(map(len, in_order)),
@@ -197,7 +235,8 @@ class Block:
             cost=lambda part: part.cost,
         )
         filling = {path: part.json for path, part in zip(parts, rendered, strict=True)}
-        filling |= {path: quote(valid(original.whole() or b"")) for path, original in media.items()}
+        for path, original in _media_of(template).items():
+            filling[path] = quote(valid(original.whole() or b""))
         return Rendered(
             template.fill(filling),
             texts=[text for part in rendered for text in part.texts],
@@ -205,10 +244,22 @@ class Block:
             is_compacted=any(part.is_compacted for part in rendered),
         )
 
+    def _note_for_medium(self, budget: int, markers: MarkerWriter) -> Rendered:
+        """Its handle names the medium, or all of the block if that has other long fields."""
+        template = self._as_template
+        mime_type = template.field((b"mimeType",)) or template.field((b"resource", b"mimeType"))
+        kind = quoted_value(mime_type) if isinstance(mime_type, str) else "media"
+        gap = Gap(amount=self.size, returned=f"none of this {kind}, which is too large to show", way="bytes")
+        if len(template.parts) == 1:
+            [original] = _media_of(template).values()
+        else:
+            original = self._as_json
+        return self._note(original, gap, budget, markers)
+
     def _note(self, original: Original, gap: Gap, budget: int, markers: MarkerWriter) -> Rendered:
-        note = self._context.note(markers.for_original(original, budget)(gap))
+        write_marker = markers.for_original(original, budget)
         markers.named.append(original)
-        return note
+        return self._context.note(write_marker(gap))
 
     @cached_property
     def _as_json(self) -> Original:
@@ -216,7 +267,7 @@ class Block:
 
     @cached_property
     def _as_template(self) -> Template[LongField]:
-        template = self._template or _read_again(self._written or b"", self._context)._template
+        template = self._template or _read_again(self._written, self._context)._template
         assert template is not None
         return template
 
@@ -251,21 +302,28 @@ class BlockReader:
         return Block.large(self._template, self._room, self._context)
 
     def _string_field(self, *, is_medium: bool, is_in_resource: bool) -> PartField[LongField]:
-        def make() -> LongField:
-            context = self._context
-            uri = self._template.field((*context.resource, b"uri"))
-            may_be_page = is_in_resource and (not isinstance(uri, str) or uri.startswith("ui://"))
-            for_page = context.pages_left if may_be_page else 0
-            field: LongField
-            if is_medium:
-                field = Medium(context.drafts, allowance=max(context.media_left, for_page))
-            else:
-                field = TextPart(self._room, context.scan, context.drafts, in_memory=for_page)
-            if not may_be_page:
-                self._surely_counted.append(field)
-            return field
-
+        make = partial(self._new_string, is_medium=is_medium, is_in_resource=is_in_resource)
         return PartField(make=make, starts=b'"')
+
+    def _new_string(self, *, is_medium: bool, is_in_resource: bool) -> LongField:
+        """A string that may belong to a page stays in memory for as long as the page could pass whole."""
+        context = self._context
+        may_be_page = is_in_resource and self._may_be_page()
+        for_page = context.pages_left if may_be_page else 0
+
+        field: LongField
+        if is_medium:
+            field = Medium(context.drafts, allowance=max(context.media_left, for_page))
+        else:
+            field = TextPart(self._room, context.scan, context.drafts, in_memory=for_page)
+        if not may_be_page:
+            self._surely_counted.append(field)
+        return field
+
+    def _may_be_page(self) -> bool:
+        """Any resource may be, until its `uri` has come."""
+        uri = self._template.field((*self._context.resource, b"uri"))
+        return not isinstance(uri, str) or uri.startswith(_PAGE_SCHEME)
 
     def _other_field(self) -> LongField:
         return JsonPart(self._room, replace(self._context.scan), self._context.drafts)
@@ -275,22 +333,45 @@ def _kind_of(get: GetField, context: BlockContext, *, has_medium: bool) -> Block
     kind = get((b"type",))
     if context.are_resources or kind == "resource":
         uri = get((*context.resource, b"uri"))
-        return BlockKind.PAGE if isinstance(uri, str) and uri.startswith("ui://") else BlockKind.KNOWN
-    if kind in ("image", "audio") or (kind == "text" and not has_medium):
+        if isinstance(uri, str) and uri.startswith(_PAGE_SCHEME):
+            return BlockKind.PAGE
+        return BlockKind.KNOWN
+    if kind in ("image", "audio"):
+        return BlockKind.KNOWN
+    if kind == "text" and not has_medium:
         return BlockKind.KNOWN
     return BlockKind.OTHER
 
 
+def _parts_of(template: Template[LongField]) -> dict[KeyPath, TextPart | JsonPart]:
+    """The long fields that can be cut."""
+    return {path: field for path, field in template.parts.items() if not isinstance(field, Medium)}
+
+
+def _media_of(template: Template[LongField]) -> dict[KeyPath, Original]:
+    return {path: field.original for path, field in template.parts.items() if isinstance(field, Medium)}
+
+
+def _size_of_medium(medium: str | Medium) -> int:
+    if isinstance(medium, str):
+        return len(utf8(medium))
+    return medium.original.size
+
+
 def _dig(value: Any, path: KeyPath) -> Any:
     for key in path:
-        value = value.get(key.decode()) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key.decode())
     return value
 
 
 def _read_again(written: bytes, context: BlockContext) -> Block:
-    """A small block, as a large one is read."""
-    apart = replace(context, scan=replace(context.scan, is_over_cap=False), media_left=math.inf)
-    return at_once(BlockReader(len(written), apart).read(Source(written)))
+    """Reads a small block as a large one, in a context of its own, since it has been counted in its list already."""
+    scan = replace(context.scan, is_over_cap=False)
+    apart = replace(context, scan=scan, media_left=math.inf)
+    reader = BlockReader(room=len(written), context=apart)
+    return at_once(reader.read(Source(written)))
 
 
 def _as_string(text: Iterable[bytes]) -> Iterator[bytes]:

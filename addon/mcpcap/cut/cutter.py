@@ -28,10 +28,12 @@ _WORST_ESCAPING = 6
 _MAX_PADDING = MAX_OUTSIDE + MAX_FOR_HOST
 # The most that a client was seen to put between two blocks: Gemini CLI's 42 bytes of tags, and opencode's blank line.
 _JOINT = b" " * 42
-# The clients' entries in the rules leave enough for the joints of this many.
+# The clients' entries in the rules leave enough for the joints of this many blocks.
 _UNCHARGED_BLOCKS = 3
 # A result that takes this much of its tightest limit is not rendered again to take more.
 _FULL_ENOUGH = 0.96
+# So many of a part's last texts are looked at for word of a further page.
+_LAST_TEXTS = 4
 
 type _Copy = dict[KeyPath, Part]
 """Parts that a model is shown together, and that have one budget."""
@@ -177,12 +179,19 @@ class Cutter:
         filling = {path: part.json for path, part in rendering.parts.items()}
         if self.message.is_plain:
             return unquote(filling[()])
-        results = [path[:-1] for path in self._parts if path[-2:-1] == (b"result",) and path[-1] != b"error"]
-        if not results or not rendering.named:
+        result = self._result_path()
+        if result is None or not rendering.named:
             return self.message.template.fill(filling)
         meta = {_META_KEY: {"original_bytes": self._original_size, "handles": handles}}
         member = json.dumps(meta, separators=(",", ":"))[1:-1].encode()
-        return self.message.template.fill(filling, meta={results[0]: member})
+        return self.message.template.fill(filling, meta={result: member})
+
+    def _result_path(self) -> KeyPath | None:
+        """Where the message has the result that is to get our `_meta`. An error has none."""
+        for path in self._parts:
+            if path[-2:-1] == (b"result",) and path[-1] != b"error":
+                return path[:-1]
+        return None
 
     def _render(self, settings: Settings, advice: Advice, offered: _Offered) -> _Rendering:
         copies = self._copies(settings)
@@ -214,7 +223,8 @@ class Cutter:
             return max(in_force.load(texts), rendering.wire_size / wire)
 
         rendering = largest_that_fits(render, load, start=start, most=budget, enough=_FULL_ENOUGH)
-        if limits.size <= LARGEST_WIRE_BOUND_CAP and rendering.wire_size > wire > render(MIN_CAP).wire_size:
+        is_too_long_on_wire = limits.size <= LARGEST_WIRE_BOUND_CAP and rendering.wire_size > wire
+        if is_too_long_on_wire and render(MIN_CAP).wire_size < wire:
             on_wire = partial(load, wire=wire)
             rendering = largest_that_fits(render, on_wire, start=budget, most=budget, enough=_FULL_ENOUGH)
         if sum(map(len, rendering.texts)) > limits.size:
@@ -223,9 +233,12 @@ class Cutter:
 
     def _asides(self) -> bytes:
         """The message's own small fields and its last short texts, where it may say that a further page follows."""
-        pieces = (piece for piece in self.message.template if isinstance(piece, bytes) and len(piece) <= SHORT_ASIDE)
-        texts = (text for part in self._parts.values() for text in part.texts()[-4:] if len(text) <= SHORT_ASIDE)
-        return b"\n".join([b"".join(pieces), *texts])
+        pieces = [piece for piece in self.message.template if isinstance(piece, bytes)]
+        asides = [b"".join(piece for piece in pieces if len(piece) <= SHORT_ASIDE)]
+        for part in self._parts.values():
+            last_texts = part.texts()[-_LAST_TEXTS:]
+            asides += [text for text in last_texts if len(text) <= SHORT_ASIDE]
+        return b"\n".join(asides)
 
 
 def _render_copy(copy: _Copy, markers: MarkerWriter, budget: int) -> _Rendering:

@@ -9,11 +9,12 @@ from mcpcap.jsonscan.pieces import quote
 from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow
 from mcpcap.reading.rows.trees import TreeDigest
 
-# For a mark that has numbers to give.
+# About how long the mark for a gap is, if it counts what is shown.
 GAP_COST = 150
+# How long the mark for a stretch of items is, with its commas.
 _ITEMS_MARK_COST = len(quote(items_mark(range(10**6, 10**7)))) + 2
-# A tree's odd nodes may take this part of its budget.
-_TREE_PART = 4
+# A tree's odd nodes may take one byte in this many of its budget.
+_TREE_ONE_IN = 4
 _MARK_END = re.compile(r"\.\.\.\s*\]")
 
 
@@ -33,7 +34,7 @@ def index_mark(index: list[IndexEntry], digest: Digest) -> bytes:
 def tree_mark(tree: TreeDigest, *, path: str, amount: int, budget: int) -> bytes:
     """Nothing, unless some node differs."""
     listed: list[str] = []
-    left = budget // _TREE_PART
+    left = budget // _TREE_ONE_IN
     for node in tree.shown:
         words = _inside_mark(f"{path}{node.path} {node.fields}")
         left -= len(words.encode())
@@ -66,10 +67,15 @@ def json_costs(digest: Digest | None, *, has_marker: bool) -> Costs:
     )
 
 
+def short_name(entry: IndexEntry) -> str:
+    if len(entry.name) <= LONGEST_NAME:
+        return entry.name
+    return entry.name[:LONGEST_NAME] + "…"
+
+
 def _entry(entry: IndexEntry, *, is_key: bool) -> str:
     """Its quotes are none of JSON's, so the name needs no more escapes here than it has in its row."""
-    name = entry.name if len(entry.name) <= LONGEST_NAME else entry.name[:LONGEST_NAME] + "…"
-    quoted = "«" + _inside_mark(name).replace("»", "›") + "»"
+    quoted = "«" + _inside_mark(short_name(entry)).replace("»", "›") + "»"
     return quoted if is_key else f"{entry.position} {quoted}"
 
 

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from mcpcap.common.marker import LONGEST_NAME, Gap
+from mcpcap.common.marker import Gap
 from mcpcap.common.printable import map_line
+from mcpcap.cut.render.marks import short_name
 from mcpcap.cut.render.selection import Costs, ItemChoice, select
 from mcpcap.cut.render.text import TextCut, closing_lines, cut_as_text, left_out
 from mcpcap.cut.sketch.table import TableSketch
@@ -14,96 +15,127 @@ from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow
 
 # Rows without names are listed by how they start, if fewer than this many would fit whole.
 _FEW_ROWS = 8
+# Stands in for the number of the tail's line while the length of its label is reckoned.
+_LONG_LINE_NUMBER = 1234567890
 
 
 def cut_as_table(text: Text, table: TableSketch, *, budget: int, head_ratio: float) -> TextCut | None:
     """None if the header, the prose or single rows are so long that little would be shown."""
     digest = table.digest
-    if table.is_log and digest:
-        words = f"{table.count:,} rows. {digest.words(table.count, budget)}"
-        excerpt = text.map.cut(max(budget - len(words.encode()), 0), head_ratio)
-        if excerpt.search and excerpt.middle:  # It shows failures.
-            log = cut_as_text(text, excerpt)
-            return log._replace(gap=replace(log.gap, digest=words))
+    if table.is_log and digest and (log := _cut_as_log(text, digest, table.count, budget, head_ratio)):
+        return log
 
-    # A long preamble, as feeds have, gives way to an index.
-    before = table.before
-    if digest and digest.index and len(before) > budget // 3:
-        before = cutpoints.first(before, budget // 4)
+    before = _preamble(table, budget)
     for_rows = budget - len(before) - len(table.after)
     if for_rows < budget // 2:
         return None
-    lists_starts = False
-    if digest and not digest.index and _FEW_ROWS * text.plain_size > table.count * for_rows:
-        digest, lists_starts = replace(digest, index=table.row_starts), True
-    writer = _Writer(table)
-    rows = table if before == table.before else replace(table, head=[], tail=table.tail or table.head[1:])
-    selection = select(rows, digest, budget=for_rows, head_ratio=head_ratio, costs=writer.costs)
+    rows = table
+    if before != table.before:
+        # The first rows would seem to follow what is shown of the preamble, so only the last are shown.
+        rows = replace(table, head=[], tail=table.tail or table.head[1:])
 
-    head = b"".join(selection.first)
-    if len(head) > selection.budget:
-        if not selection.index:
+    has_long_rows = _FEW_ROWS * text.plain_size > table.count * for_rows
+    lists_starts = False
+    if digest and not digest.index and has_long_rows:
+        digest = replace(digest, index=table.row_starts)
+        lists_starts = True
+    writer = _Writer(table, digest, lists_starts=lists_starts)
+    choice = select(rows, digest, budget=for_rows, head_ratio=head_ratio, costs=writer.costs)
+
+    head = b"".join(choice.first)
+    if len(head) > choice.budget:
+        if not choice.index:
             return None
         # Not even the first row fits, so its start is shown.
-        head = cutpoints.first(head, max(selection.budget - sum(map(len, selection.last)), 0))
-        selection.first = []
-    if not selection.missing:
+        for_head = choice.budget - sum(map(len, choice.last))
+        head = cutpoints.first(head, max(for_head, 0))
+        choice.first = []
+    if not choice.missing:
         return None
-    cut = writer.write(text, selection, head=before + head, digest=digest)
-    if lists_starts and selection.index:
-        remark = cut.gap.remark.replace("an index of the others", "how the others start")
-        return cut._replace(gap=replace(cut.gap, remark=remark))
-    return cut
+    return writer.write(text, choice, head=before + head)
+
+
+def _cut_as_log(text: Text, digest: Digest, count: int, budget: int, head_ratio: float) -> TextCut | None:
+    """Rows that are a log are cut as one, with their digest, if that shows failures."""
+    words = f"{count:,} rows. {digest.words(count, budget)}"
+    excerpt = text.map.cut(max(budget - len(words.encode()), 0), head_ratio)
+    if not excerpt.search or not excerpt.middle:
+        return None
+    cut = cut_as_text(text, excerpt)
+    return cut._replace(gap=replace(cut.gap, digest=words))
+
+
+def _preamble(table: TableSketch, budget: int) -> bytes:
+    """What is shown of the text before the rows. A long preamble, as feeds have, gives way to an index."""
+    has_index = table.digest is not None and bool(table.digest.index)
+    if has_index and len(table.before) > budget // 3:
+        return cutpoints.first(table.before, budget // 4)
+    return table.before
 
 
 class _Writer:
-    def __init__(self, table: TableSketch) -> None:
+    def __init__(self, table: TableSketch, digest: Digest | None, *, lists_starts: bool) -> None:
+        """With `lists_starts`, the digest's index holds the starts of the rows, which have no names."""
         self._table = table
+        self._digest = digest
+        self._lists_starts = lists_starts
         self._first_line = table.before.count(b"\n") + 1
         self.costs = Costs(
-            gap=len(TAIL_LABEL % 1234567890),
+            gap=len(TAIL_LABEL % _LONG_LINE_NUMBER),
             rare_row=lambda row, _: len(self._labelled(row)),
             index_frame=0,
             index_entry=lambda entry: len(self._listed(entry)),
             digest=lambda words: len(words.encode()),
         )
 
-    def write(self, text: Text, selection: ItemChoice[bytes], *, head: bytes, digest: Digest | None) -> TextCut:
+    def write(self, text: Text, choice: ItemChoice[bytes], *, head: bytes) -> TextCut:
         table = self._table
-        tail = b"".join(selection.last) + table.after
-        first_missing = head.count(b"\n") + 1
+        tail = b"".join(choice.last) + table.after
+        first_missing_line = head.count(b"\n") + 1
         tail_line = (text.map.ends.line_ends or 0) + 1 - tail.count(b"\n")
-        # The index comes first, so that no entry of it is taken for a line of a rare row.
-        middle = b"".join(map(self._listed, selection.index)) + b"".join(map(self._labelled, selection.rare))
-        if middle and tail:
-            middle += TAIL_LABEL % tail_line if table.has_lines else b"[row %d to the end]\n" % selection.missing.stop
 
-        shown = len(head) + len(tail) + sum(len(row.written) for row in selection.rare)
-        remark = selection.remark(digest)
-        if table.breaks_off:
-            remark += "; one more breaks off"
+        # The index comes first, so that no entry of it is taken for a line of a rare row.
+        middle = b"".join(map(self._listed, choice.index))
+        middle += b"".join(map(self._labelled, choice.rare))
+        if middle and tail:
+            middle += self._tail_label(line=tail_line, position=choice.missing.stop)
+
+        shown = len(head) + len(tail) + sum(len(row.written) for row in choice.rare)
+        may_name_next_page = bool(table.after.strip()) or not table.has_lines
         gap = Gap(
             amount=left_out(text, shown=shown, pieces=head + middle + tail),
-            returned=selection.returned("rows"),
-            remark=remark,
-            digest=selection.digest,
+            returned=choice.returned("rows"),
+            remark=self._remark(choice),
+            digest=choice.digest,
             way="sql",
-            missing=selection.missing,
+            missing=choice.missing,
             total=table.count,
-            lines=range(first_missing, tail_line) if table.has_lines else range(0),
-            asides=closing_lines(tail) if table.after.strip() or not table.has_lines else b"",
+            lines=range(first_missing_line, tail_line) if table.has_lines else range(0),
+            asides=closing_lines(tail) if may_name_next_page else b"",
         )
-        return TextCut(head, middle, tail, gap, in_view=gap.returned + remark)
+        return TextCut(head, middle, tail, gap, in_view=gap.returned + gap.remark)
+
+    def _remark(self, choice: ItemChoice[bytes]) -> str:
+        remark = choice.remark(self._digest)
+        if self._lists_starts:
+            remark = remark.replace("an index of the others", "how the others start")
+        if self._table.breaks_off:
+            remark += "; one more breaks off"
+        return remark
+
+    def _tail_label(self, *, line: int, position: int) -> bytes:
+        if self._table.has_lines:
+            return TAIL_LABEL % line
+        return b"[row %d to the end]\n" % position
 
     def _labelled(self, row: RareRow) -> bytes:
-        written = row.written if row.written.endswith(b"\n") else row.written + b"\n"
+        written = row.written.removesuffix(b"\n") + b"\n"
         if self._table.has_lines:
             return b"[line %d]\n%s" % (self._first_line + row.line, written)
         return b"[row %d]\n%s" % (row.position, written)
 
     def _listed(self, entry: IndexEntry) -> bytes:
-        name = entry.name if len(entry.name) <= LONGEST_NAME else entry.name[:LONGEST_NAME] + "…"
-        safe = map_line(name.encode(errors="replace"))
+        safe = map_line(short_name(entry).encode(errors="replace"))
         if self._table.has_lines:
             return b"%d: %s\n" % (self._first_line + entry.line, safe)
         return b"row %d: %s\n" % (entry.position, safe)

@@ -48,6 +48,12 @@ _BUSHY_DEPTH = 4
 # Lists get digests down to this depth, and until this much of a part has been parsed.
 _DEEPEST_DIGEST = 8
 _MOST_DIGESTED = 2 * COVERED_BYTES
+# A container is prominent, and may get a digest, if its room is at least this part of the whole result's budget.
+_PROMINENT_PART = 1 / 4
+# A container's sketch is trimmed when it holds more memory than this many of its rooms.
+_MOST_ROOMS_HELD = 3
+# White space and the bytes of a byte order mark, which are no prose.
+_BLANK = b" \t\r\n\xef\xbb\xbf"
 
 
 async def read_value(source: Source, room: int, scan: Scan) -> Sketch:
@@ -150,7 +156,7 @@ class _JsonFollower:
         if len(after) > MAX_PROSE:
             raise Withdrawn("much other text follows the JSON")
         check_after_json(value.brackets[:1], after)
-        if not (before + after).strip(b" \t\r\n\xef\xbb\xbf"):
+        if not (before + after).strip(_BLANK):
             before = after = b""
         return JsonInText(before=before, value=value, after=after, is_spaced=spaced)
 
@@ -162,40 +168,53 @@ class _CollectionScanner(Gatherer[Sketch]):
         self._start = source.offset
         self._items = Items(source)
         brackets = self._items.brackets
-        is_prominent = scan.maps and room * 4 >= scan.cut_size
+        is_prominent = scan.maps and room >= scan.cut_size * _PROMINENT_PART
+        few = 0
         if brackets == b"{}":
             few = min(_RECORD_KEYS, room // len('"k":0,'))
-        else:
-            few = min(_SHORT_LIST, room // LEAST_ITEM) if is_prominent else 0
+        elif is_prominent:
+            few = min(_SHORT_LIST, room // LEAST_ITEM)
         self._value = Collection(brackets=brackets, few=few, least_cut=scan.least_cut)
         super().__init__(self._value, room, scan)
+
         self._survey = None
         if is_prominent and source.depth <= _DEEPEST_DIGEST and scan.digested < _MOST_DIGESTED:
             self._survey = JsonListSurvey(brackets, room)
         self._last_was_cut = False
 
     async def read(self) -> Collection:
-        value, source = self._value, self._items.source
+        value = self._value
         with ExitStack() as tapping:
             if self._survey:
-                tapping.enter_context(source.tap(self._survey.feed))
+                tapping.enter_context(self._items.source.tap(self._survey.feed))
             await self.gather(self._items)
 
+        self._measure()
+        self._add_digest()
+        _weigh(value)
+        if value.weight > _MOST_ROOMS_HELD * self.room + SMALL:
+            self.scan.is_over_cap = True
+            _trim(value, self.room, self.scan)
+        return value
+
+    def _measure(self) -> None:
+        value = self._value
         held = value.held
         punctuation = max(value.count, 1) + 1
         value.size = sum(map(len, held)) + punctuation
         value.original_size = original_sizes(held) + punctuation
         if not value.holds_all:
-            value.size = value.original_size = max(value.size, source.offset - self._start)
-        if self._survey and (value.size > self.room or not all_whole(held)):
-            self._survey_if_rows(value.count)
-            value.digest = self._survey.digest(value.count)
-            self.scan.digested += self._survey.work
-        _weigh(value)
-        if value.weight > 3 * self.room + SMALL:
-            self.scan.is_over_cap = True
-            _trim(value, self.room, self.scan)
-        return value
+            as_written = self._items.source.offset - self._start
+            value.size = value.original_size = max(value.size, as_written)
+
+    def _add_digest(self) -> None:
+        """A container that is held whole within its room needs none."""
+        value = self._value
+        if self._survey is None or (value.size <= self.room and all_whole(value.held)):
+            return
+        self._survey_if_rows(value.count)
+        value.digest = self._survey.digest(value.count)
+        self.scan.digested += self._survey.work
 
     def head_is_done(self, source: Source) -> None:
         self.scan.is_over_cap = True
@@ -220,22 +239,30 @@ class _CollectionScanner(Gatherer[Sketch]):
         return Member(key, value)
 
     def _survey_if_rows(self, count: int) -> None:
-        if self._survey and count > (FEW_ITEMS if self._value.is_object else FEWEST_ROWS):
+        most_without_digest = FEW_ITEMS if self._value.is_object else FEWEST_ROWS
+        if self._survey and count > most_without_digest:
             self._survey.start()
 
     async def _large_value(self, source: Source, room: int) -> Sketch:
         if self.scan.is_over_cap and await source.peek() != b'"':
-            # A first item must be given all the room, in case no other follows. In a bushy tree that would have most
-            # of the tree sketched, only to be thrown away, so there we count on more to follow.
             self.scan.descents += 1
-            is_short_list = not self._value.is_object and len(self._value.head) < self._value.few
-            if self._last_was_cut and self.room < 2 * self.scan.least_cut and not is_short_list:
-                room = 0
-            elif self.scan.descents > _BUSHY_DESCENTS and source.depth > _BUSHY_DEPTH:
-                room //= 2
+            room = self._room_for_container(room, source.depth)
         value = await read_value(source, room, self.scan)
         self._last_was_cut = not isinstance(value, bytes)
         return value
+
+    def _room_for_container(self, room: int, depth: int) -> int:
+        """Less than `room`, where a sketch of that size would most likely be thrown away."""
+        value = self._value
+        is_short_list = not value.is_object and len(value.head) < value.few
+        can_cut_two_items = self.room >= 2 * self.scan.least_cut
+        if self._last_was_cut and not can_cut_two_items and not is_short_list:
+            return 0
+        # A first item must be given all the room, in case no other follows. In a bushy tree that would have most of
+        # the tree sketched, so there we count on more to follow.
+        if self.scan.descents > _BUSHY_DESCENTS and depth > _BUSHY_DEPTH:
+            return room // 2
+        return room
 
 
 def _weigh(value: Collection) -> None:
@@ -247,20 +274,32 @@ def _weigh(value: Collection) -> None:
 
 def _trim(value: Collection, room: int, scan: Scan) -> None:
     """Lets go of what can't be shown in `room`. Items were given rooms before it was known how many would follow."""
-    # One more than would be shown whole, to fill what those leave.
-    most_first = len(value.choose(room, head_ratio=1).first) + 1
-    first = (value.held if value.holds_all else value.head)[:most_first]
-    last = value.choose(room, head_ratio=1 - scan.tail_part).last
-    overlap = max(len(first) + len(last) - value.count, 0)
-    value.head, value.tail = first, last[overlap:]
+    _drop_items(value, room, scan)
 
     item_room = max(level(map(len, value.held), room), value.cost_when_cut(room))
-    spared = max(SMALL, 2 * item_room, 0 if value.is_object else room // WHOLE_ITEMS)
+    heaviest_spared = max(SMALL, 2 * item_room)
+    if not value.is_object:
+        heaviest_spared = max(heaviest_spared, room // WHOLE_ITEMS)
     for items in (value.head, value.tail):
         for index, item in enumerate(items):
-            if weight(item) > spared:
-                items[index] = _trimmed(as_member(item) if value.is_object else item, item_room, scan)
+            if weight(item) <= heaviest_spared:
+                continue
+            if value.is_object:
+                item = as_member(item)
+            items[index] = _trimmed(item, item_room, scan)
     _weigh(value)
+
+
+def _drop_items(value: Collection, room: int, scan: Scan) -> None:
+    """Keeps only the first and the last items that could be shown in `room`."""
+    # One more than would be shown whole, to fill what those leave.
+    most_first = len(value.choose(room, head_ratio=1).first) + 1
+    from_start = value.held if value.holds_all else value.head
+    first = from_start[:most_first]
+    last = value.choose(room, head_ratio=1 - scan.tail_part).last
+    overlap = max(len(first) + len(last) - value.count, 0)
+    value.head = first
+    value.tail = last[overlap:]
 
 
 def _trimmed(sketch: Sketch, room: int, scan: Scan) -> Sketch:

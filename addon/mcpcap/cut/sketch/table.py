@@ -9,7 +9,7 @@ from mcpcap.reading.notations.notation import FoundRows, RowStretch
 from mcpcap.reading.rows.digest import Digest, IndexEntry
 from mcpcap.reading.rows.survey import TableSurvey
 
-# The rows of a table up to this long that have no names are known by how they start.
+# In a table of up to this many rows, those that have no names are known by this many of their first bytes.
 _SHORT_TABLE = 100
 _START_BYTES = 150
 
@@ -31,7 +31,8 @@ class TableSketch(FirstLast[bytes]):
         return list(map(len, items))
 
     def trim(self, room: int) -> None:
-        first, last = self.choose(room, head_ratio=1).first, self.choose(room, head_ratio=0).last
+        first = self.choose(room, head_ratio=1).first
+        last = self.choose(room, head_ratio=0).last
         if len(first) + len(last) < self.count:
             self.head, self.tail = first, last
 
@@ -68,7 +69,6 @@ class TableScanner:
         if summary.added_line_end:
             ending = tail or self._head
             ending[-1] = ending[-1][:-1]
-        ends_in_line_end = [row.endswith(b"\n") for row in [self._before, *self._head[:-1]] if row]
         return TableSketch(
             head=self._head,
             tail=tail,
@@ -79,28 +79,39 @@ class TableScanner:
             row_starts=tuple(self._row_starts) if summary.count <= _SHORT_TABLE else (),
             is_log=self.is_log,
             breaks_off=summary.breaks_off,
-            has_lines=2 * sum(ends_in_line_end) > len(ends_in_line_end) or not ends_in_line_end,
+            has_lines=self._rows_start_lines(),
         )
+
+    def _rows_start_lines(self) -> bool:
+        """Whether most of the first rows follow a line end."""
+        before_rows = [text for text in [self._before, *self._head[:-1]] if text]
+        line_ends = sum(text.endswith(b"\n") for text in before_rows)
+        return not before_rows or line_ends > len(before_rows) / 2
 
     def _keep(self, stretches: list[RowStretch]) -> None:
         for stretch in stretches:
-            is_in_head = self._head_size <= self._room
             self._rows += stretch.rows
-            rows = self._notation.split(stretch.written) if is_in_head or self._rows <= _SHORT_TABLE else []
             if self._rows <= _SHORT_TABLE:
-                self._keep_starts(rows)
-            if is_in_head:
-                self._head += rows
+                self._keep_starts(stretch)
+            if self._head_size <= self._room:
+                self._head += self._notation.split(stretch.written)
                 self._head_size += len(stretch.written)
-                continue
-            self._tail.append(stretch)
-            while sum(len(later.written) for later in self._tail) - len(self._tail[0].written) > self._room:
-                self._tail.popleft()
+            else:
+                self._keep_in_tail(stretch)
 
-    def _keep_starts(self, rows: list[bytes]) -> None:
-        for row in rows:
-            bare = row.lstrip(b"\r\n")
+    def _keep_in_tail(self, stretch: RowStretch) -> None:
+        """The earliest stretch is dropped once the later ones fill the room without it."""
+        self._tail.append(stretch)
+        size = sum(len(each.written) for each in self._tail)
+        while size - len(self._tail[0].written) > self._room:
+            size -= len(self._tail.popleft().written)
+
+    def _keep_starts(self, stretch: RowStretch) -> None:
+        for row in self._notation.split(stretch.written):
             self._line_ends += row.count(b"\n")
+            bare = row.lstrip(b"\r\n")
+            line = self._line_ends - bare.count(b"\n")
             start = bare[: _START_BYTES + 1].partition(b"\n")[0].decode(errors="ignore")
-            entry = IndexEntry(position=len(self._row_starts), line=self._line_ends - bare.count(b"\n"), name=start)
-            self._row_starts.append(entry._replace(name=start + "…") if len(bare) > len(start) + 2 else entry)
+            if len(bare) > len(start) + len("\r\n"):
+                start += "…"
+            self._row_starts.append(IndexEntry(position=len(self._row_starts), line=line, name=start))

@@ -42,6 +42,8 @@ type FollowJson = Callable[[FoundJson, int], Follower]
 
 
 class TextScanner:
+    """Holds a text whole while it fits its room. A longer one goes to a `_Sketcher`, once its opening has come."""
+
     def __init__(self, room: int, scan: Scan, follow_json: FollowJson) -> None:
         self.size = 0
         self._room = room
@@ -65,44 +67,60 @@ class TextScanner:
 
     def whole(self) -> bytes | None:
         """After the last piece, if it stayed within its room."""
-        return None if self.outgrew_room else b"".join(self._opening)
+        if self.outgrew_room:
+            return None
+        return b"".join(self._opening)
 
     def sketch(self) -> Text:
         """After the last piece."""
-        return (self._sketcher or self._start()).end()
+        sketcher = self._sketcher or self._start()
+        return sketcher.end()
 
     def _start(self) -> "_Sketcher":
-        opening, self._opening = b"".join(self._opening), []
-        room = min(self._room, self._scan.cut_size) if self.outgrew_room else self._room
-        document = find_json(opening) if self._scan.json_levels else None
+        opening = b"".join(self._opening)
+        self._opening = []
+        room = self._room
+        if self.outgrew_room:
+            room = min(room, self._scan.cut_size)
+
+        json_follower = None
+        prose = opening
+        if self._scan.json_levels and (document := find_json(opening)):
+            json_follower = self._follow_json(document, room)
+            prose = opening[: document.start]
         self._sketcher = _Sketcher(
             opening,
             room=room,
             maps=self._scan.maps and room >= LEAST_FOR_MAP,
-            json=document and self._follow_json(document, room),
-            prose=opening[: document.start] if document else opening,
+            json_follower=json_follower,
+            is_untrusted=untrusted.tag_name(prose) is not None,
         )
         self._sketcher.feed(opening)
         return self._sketcher
 
 
 class _Sketcher:
-    def __init__(self, opening: bytes, *, room: int, maps: bool, json: Follower | None, prose: bytes) -> None:
+    """Passes each piece through the filter for base64, to the follower if there is one, and in the end to the map."""
+
+    def __init__(
+        self, opening: bytes, *, room: int, maps: bool, json_follower: Follower | None, is_untrusted: bool
+    ) -> None:
         self._room = room
         self._map = TextMap(room, search=maps)
         self._base64 = Base64Filter()
-        self._size = self._plain_size = 0
-        sample = opening[: character_start(opening, SMALL)]
-        self._escaping = len(quote(sample)) / (len(sample) + len('""'))
-        self._is_untrusted = untrusted.tag_name(prose) is not None
+        self._escaping = _escaping_of(opening)
+        self._is_untrusted = is_untrusted
+        self._size = 0
+        self._plain_size = 0
+        """With notes in place of base64."""
 
-        self._json = json
-        """It gets the text as it came, and puts notes in place of base64 in each of its strings."""
-        self._row_readings: Iterator[FoundRows] = rows_in(opening[:OPENING]) if maps else iter(())
         self._waiting: deque[bytes] = deque()
+        """The pieces that the map hasn't been given, since another reading may need them."""
         self._released = 0
         """How much of the text the map has been given."""
-        self._follower = json or self._next_follower()
+        self._row_readings: Iterator[FoundRows] = rows_in(opening[:OPENING]) if maps else iter(())
+        self._json_follower = json_follower
+        self._follower = json_follower or self._next_follower()
 
     def feed(self, piece: bytes) -> None:
         self._size += len(piece)
@@ -110,15 +128,9 @@ class _Sketcher:
 
     def end(self) -> Text:
         self._pass_on(b"", self._base64.end())
-        structure = None
-        while self._follower is not None and structure is None:
-            try:
-                structure = self._follower.end()
-                self._release(self._plain_size)
-            except Withdrawn:
-                self._withdraw()
+        structure = self._end_reading()
         # JSON is cut as text only where the prose around it leaves it too little of a budget.
-        is_bare_json = isinstance(structure, JsonInText) and not (structure.before or structure.after)
+        is_bare_json = isinstance(structure, JsonInText) and not structure.before and not structure.after
         self._map.trim(0 if is_bare_json else self._room)
         return Text(
             size=self._size,
@@ -131,32 +143,45 @@ class _Sketcher:
             is_untrusted=self._is_untrusted,
         )
 
+    def _end_reading(self) -> JsonInText | TableSketch | None:
+        """What the first reading that holds to the end has made of the text."""
+        while self._follower is not None:
+            try:
+                structure = self._follower.end()
+            except Withdrawn:
+                self._withdraw()
+            else:
+                self._release(self._follower, end=self._plain_size)
+                return structure
+        return None
+
     def _pass_on(self, piece: bytes, with_notes: bytes) -> None:
         self._plain_size += len(with_notes)
-        if self._follower is None:
+        follower = self._follower
+        if follower is None:
             self._map.feed(with_notes)
             return
-        self._waiting.append(with_notes)
-        try:
-            self._follower.feed(piece if self._follower is self._json else with_notes)
-        except Withdrawn:
-            self._release_what_is_sure()
-            self._withdraw()
-        else:
-            self._release_what_is_sure()
 
-    def _release_what_is_sure(self) -> None:
-        assert self._follower is not None
-        accounted = self._follower.accounted
-        if self._follower is self._json:
+        self._waiting.append(with_notes)
+        # JSON gets the text as it came, since its scanner puts notes in each of its strings.
+        is_json = follower is self._json_follower
+        is_withdrawn = False
+        try:
+            follower.feed(piece if is_json else with_notes)
+        except Withdrawn:
+            is_withdrawn = True
+
+        accounted = follower.accounted
+        if is_json:
             accounted -= self._size - self._plain_size
         if accounted > READ_AGAIN:
-            self._release(accounted)
+            self._release(follower, end=accounted)
+        if is_withdrawn:
+            self._withdraw()
 
-    def _release(self, end: int) -> None:
+    def _release(self, follower: Follower, *, end: int) -> None:
         """Gives the map the text up to `end`, which it needn't search unless the rows are a log."""
-        assert self._follower is not None
-        give = self._map.feed if self._follower.is_log else self._map.skip
+        give = self._map.feed if follower.is_log else self._map.skip
         while self._waiting and self._released < end:
             piece = self._waiting.popleft()
             size = character_start(piece, min(end - self._released, len(piece)))
@@ -167,9 +192,13 @@ class _Sketcher:
                 return
 
     def _withdraw(self) -> None:
-        self._follower = None if self._released else self._next_follower()
-        while self._follower is None and self._waiting:
-            self._map.feed(self._waiting.popleft())
+        """Goes on to the next reading if all of the text is still waiting, and otherwise to the map."""
+        self._follower = None
+        if not self._released:
+            self._follower = self._next_follower()
+        if self._follower is None:
+            while self._waiting:
+                self._map.feed(self._waiting.popleft())
 
     def _next_follower(self) -> Follower | None:
         """The next reading as rows that the waiting text bears out."""
@@ -182,3 +211,9 @@ class _Sketcher:
                 continue
             return table
         return None
+
+
+def _escaping_of(opening: bytes) -> float:
+    """How many times longer the start of a text is as a JSON string."""
+    sample = opening[: character_start(opening, SMALL)]
+    return len(quote(sample)) / (len(sample) + len('""'))
