@@ -4,7 +4,7 @@ from tests.support.core import Core
 from tests.support.shelf import Shelf
 
 # These helpers assert, and a failure should show its values as it does in a test.
-pytest.register_assert_rewrite("tests.fuzz.cases", "tests.e2e.links", "tests.e2e.messages")
+pytest.register_assert_rewrite("tests.fuzz", "tests.e2e.links", "tests.e2e.messages")
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import re
 
 # Keys and their values, however many strings deep they are.
-_KEY = rb'\\*+"(?:%s)\\*+"\s*+:\s*+'
+_KEY = rb'"(?:%s)\\*+"\s*+:\s*+'
 _FLAGS = rb"has_?(?:more|next)\w*+|more(?:_?(?:results|records|available))?|is_?truncated"
 _CURSORS = rb"(?:@odata\.)?next\w*+|(?:end_?|after_?)?cursor|(?:page|continuation|scroll)_?(?:token|id)|continuation"
 _NOTHING = rb'null|false|0\s*+[,}]|\\*+"\\*+"|\{\}|\[\]'
@@ -12,7 +12,7 @@ _SAYS_MORE = re.compile(_KEY % _FLAGS + rb"true|" + _KEY % _CURSORS + rb"(?!%s)"
 
 # A sentence such as "Call again with a start_index of 45000".
 _ONWARDS = re.compile(rb"(?<![a-z])(?:next|more|again|continu)")
-_POSITION = re.compile(rb"(?:cursor|page|token|offset|start_index)\w*+(?:\W{0,2}[:=]\W{0,3}\w| (?:of )?\d)")
+_POSITION = re.compile(rb"(?:cursor|page|token|offset|start_index)\w{0,32}+(?:\W{0,2}[:=]\W{0,3}\w| (?:of )?\d)")
 _DENIAL = re.compile(rb"\b(?:no|null|none|false|last|end)\b|[{;(]")
 
 
@@ -23,5 +23,8 @@ def has_further_page(asides: bytes) -> bool:
         return False
     if _SAYS_MORE.search(asides):
         return True
-    lines = asides.split(b"\n")
-    return any(_POSITION.search(line) and _ONWARDS.search(line) and not _DENIAL.search(line) for line in lines)
+    return any(map(_tells_how_to_go_on, asides.split(b"\n")))
+
+
+def _tells_how_to_go_on(line: bytes) -> bool:
+    return bool(_POSITION.search(line) and _ONWARDS.search(line) and not _DENIAL.search(line))

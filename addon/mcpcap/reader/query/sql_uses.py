@@ -211,7 +211,7 @@ def _comparisons(terms: list[Term], at: int) -> Iterator[Use]:
     symbol = terms[at]
     is_negated = "NOT" in (terms[at - 1], terms[at + 1]) or symbol in _INEQUALITIES
     left_at = at - 2 if terms[at - 1] == "NOT" else at - 1
-    right_at = at + 2 if terms[at + 1] in ("NOT", "-") else at + 1
+    right_at = at + 2 if terms[at + 1] in ("NOT", "-", "+") else at + 1
     left, right = terms[left_at], terms[right_at]
     if not isinstance(left, Operand) or not isinstance(right, Operand):
         return
@@ -269,6 +269,9 @@ def _operand(sql: str, tokens: list[_Token]) -> Operand:
         operand.kind, operand.inside = OperandKind.EXPRESSION, _terms(sql, tokens)
         operand.table = next((term.table for term in operand.inside if isinstance(term, Operand) and term.table), "")
         last = tokens.pop() if tokens else last
+        inner = operand.inside[0] if first.text == "(" and len(operand.inside) == 1 else None
+        if isinstance(inner, Operand) and inner.kind is not OperandKind.EXPRESSION:
+            operand.kind, operand.name = inner.kind, inner.name  # Brackets around one value change nothing.
     while len(tokens) > 1 and tokens[-1].text in ("->", "->>") and tokens[-2].kind in ("text", "number"):
         tokens.pop()
         last = tokens.pop()

@@ -12,7 +12,7 @@ MAX_PROSE = 4096
 # What the empty rows are made of that a spreadsheet may write by the thousand after its table.
 EMPTY_ROWS = b",;\t\r\n"
 # As many as may lie between two rows: a footer, a blank line, and a header in a box.
-_FEW_LINES = 10
+FEW_LINES = 10
 
 
 class RowStretch(NamedTuple):
@@ -66,7 +66,7 @@ class Notation(ABC):
 
     def may_go_on(self, data: bytes) -> bool:
         """Whether bytes from which `take` got no row could be the start of a long one."""
-        return data.count(b"\n") < _FEW_LINES
+        return data.count(b"\n") < FEW_LINES
 
     @abstractmethod
     def holds_row(self, text: bytes) -> bool:

@@ -6,7 +6,6 @@ It is rewritten to JSON, which parses seven times as fast as `ast.literal_eval` 
 import datetime
 import json
 import re
-from functools import lru_cache
 from itertools import chain
 
 from mcpcap.reading.notations.json_items import parse_json
@@ -14,7 +13,9 @@ from mcpcap.reading.notations.notation import MAX_PROSE, FoundRows, Notation, Ro
 from mcpcap.reading.rows.batch import RowBatch, ValueBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
-_STRING = r"""'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+\""""
+_IN_SINGLE_QUOTES = r"'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'"
+_IN_DOUBLE_QUOTES = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+_STRING = f"{_IN_SINGLE_QUOTES}|{_IN_DOUBLE_QUOTES}"
 _DEEPEST = 12
 
 
@@ -24,31 +25,45 @@ def _nested(depth: int) -> str:
     return rf"""(?:[^'"\[\]{{}}()]++|{_STRING}{inner})*+"""
 
 
-_LIST_START = re.compile(rb"""\[(?=\s*+(?:\{'[^'\n]*+': |\((?:[-\d'"]|None|True|False|[A-Za-z.]++\()))""")
+_DICT_START = rb"\{'[^'\n]*+': "
+_TUPLE_START = rb"""\((?:[-\d'"]|None|True|False|[A-Za-z.]++\()"""
+_LIST_START = re.compile(rb"\[(?=\s*+(?:%s|%s))" % (_DICT_START, _TUPLE_START))
+_LONGEST_LIST_START = 64
+_ROW = rf"\s*+[{{(]{_nested(_DEEPEST)}[}})]"
+_AFTER_ROW = r"(?:,[ \r]?+\n?+|(?=\s*+\]))"
 # The last branch swallows whatever follows the last whole row, so that no later match starts inside one.
-_ROWS = re.compile(rf"(\s*+[{{(]{_nested(_DEEPEST)}[}})](?:,[ \r]?+\n?+|(?=\s*+\])))|.+".encode(), re.DOTALL)
+_ROWS = re.compile(f"({_ROW}{_AFTER_ROW})|.+".encode(), re.DOTALL)
+_BETWEEN_ROWS = re.compile(rb"[})], [{(]")
 
 _STRINGS = re.compile(f"({_STRING})")
-# What JSON has no like of: `Decimal('9.50')`, `b'\x00'`, `<memory at 0x7f>` or `inf`.
+# What JSON has no like of: `b'\x00'`, `Decimal('9.50')`, `<memory at 0x7f>` or `inf`.
 _OBJECT = rf"b(?:{_STRING})|[A-Za-z_][\w.]*+\({_nested(3)}\)|<[^<>]*+>|-?inf|nan"
+# All else: punctuation, numbers, strings and constants.
 _PLAIN = rf"""(?:[^'"A-Za-z_<-]++|{_STRING}|None|True|False|-(?!i)|(?<=\d)e)*+"""
-_PLAIN_THEN_OBJECT = re.compile(f"({_PLAIN})({_OBJECT}|.|\\Z)", re.DOTALL)
+# The last group is whatever is left after a character that no value starts with.
+_PLAIN_THEN_OBJECT = re.compile(f"({_PLAIN})(?:({_OBJECT})|(.*))", re.DOTALL)
 _NUMBER_AS_KEY = re.compile(r"(?<=[{ ])(-?[\d.]++):")
 _SET = re.compile(r"\{([^:{}]++)\}")
 _WORDS = {"None": "null", "True": "true", "False": "false", "(": "[", ")": "]", ",]": "]"}
 
+# The decoder would warn of any other escape.
+_ESCAPES_OF_REPR = re.compile(r"""(?:[^\\]++|\\[\\'"abfnrtvxuU0-3])*+""")
 _WRAPPED_STRING = re.compile(rf"([\w.]+)\(({_STRING})\)")
 _SHORT_DECIMAL = re.compile(r"(?=.{1,16}\Z)-?(?:0|[1-9]\d*)(?:\.\d+)?")
 _MOMENT = re.compile(r"datetime\.(date|time|datetime)\((\d++(?:, \d++)*+)(?:, tzinfo=(.*))?\)")
 _UTC = re.compile(r"datetime\.(?:timezone\.utc|UTC)|zoneinfo\.ZoneInfo\(key='(?:Etc/)?(?:UTC|GMT)'\)")
-_OFFSET = re.compile(r"datetime\.timezone\(datetime\.timedelta\((?:days=(-1), )?seconds=(\d+)\)\)")
+_OFFSET = re.compile(r"datetime\.timezone\(datetime\.timedelta\((?:days=(-1), )?seconds=(\d{1,5})\)\)")
 _ZONE = re.compile(r"zoneinfo\.ZoneInfo\(key='([\w/+-]+)'\)")
 
 
 def find(opening: bytes, start: int) -> FoundRows | None:
     line_end = opening.find(b"\n", start)
-    found = _LIST_START.search(opening, start, MAX_PROSE + 64)
-    if found is None or 0 <= line_end < found.start():
+    if line_end < 0:
+        line_end = len(opening)
+    if opening.find(b"[", start, line_end) < 0:
+        return None
+    found = _LIST_START.search(opening, start, MAX_PROSE + _LONGEST_LIST_START)
+    if found is None or found.start() > line_end:
         return None
     return FoundRows(PythonRepr(), found.end())
 
@@ -57,15 +72,18 @@ class PythonRepr(Notation):
     label = "Python's rows"
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
-        rows = self.split(data, is_whole=False)
+        rows = _rows_in(data)
         return RowStretch(b"".join(rows), len(rows))
 
-    def split(self, written: bytes, is_whole: bool = True) -> list[bytes]:
-        return list(filter(None, _ROWS.findall(written + b"]" if is_whole else written)))
+    def split(self, written: bytes) -> list[bytes]:
+        return _rows_in(written + b"]")
 
     def parse(self, stretch: RowStretch) -> RowBatch:
         text = stretch.written.decode(errors="replace").rstrip().removesuffix(",")
-        return ValueBatch(parse_json(f"[{_as_json(text)}]"))
+        values = parse_json(f"[{_as_json(text)}]")
+        if len(values) != stretch.rows:
+            raise Withdrawn("a row is not well formed")
+        return ValueBatch(values)
 
     def may_go_on(self, data: bytes) -> bool:
         return data.lstrip().startswith((b"{", b"("))
@@ -74,21 +92,36 @@ class PythonRepr(Notation):
         return b"{'" in text or _LIST_START.search(text) is not None
 
     def breaks_off(self, rest: bytes) -> bool:
-        return not rest.lstrip().startswith(b"]") and not re.search(rb"[})], [{(].*\]\s*\Z", rest, re.DOTALL)
+        is_closed = rest.lstrip().startswith(b"]")
+        is_closed_after_more_rows = rest.rstrip().endswith(b"]") and _BETWEEN_ROWS.search(rest) is not None
+        return not is_closed and not is_closed_after_more_rows
+
+
+def _rows_in(data: bytes) -> list[bytes]:
+    return list(filter(None, _ROWS.findall(data)))
 
 
 def _as_json(text: str) -> str:
-    """Objects and strings are set aside, and what is left between them differs from JSON only in a few words."""
-    if "\0" in text or "\1" in text:
+    """Objects are set aside, and then strings. No `repr` holds the control characters that keep their places."""
+    plain, objects, malformed = zip(*_PLAIN_THEN_OBJECT.findall(text), strict=True)
+    if any(malformed) or "\0" in text or "\1" in text:
         raise Withdrawn("a row is not well formed")
-    plain, objects = zip(*_PLAIN_THEN_OBJECT.findall(text), strict=True)
-    pieces = _STRINGS.split("\1".join(plain))
-    between = _SET.sub(r"[\1]", _NUMBER_AS_KEY.sub(r'"\1":', "\0".join(pieces[::2])))
+    in_json = {written: _object_as_json(written) for written in set(objects)}
+    pieces = zip(_plain_as_json("\1".join(plain)).split("\1"), map(in_json.__getitem__, objects), strict=True)
+    return "".join(chain.from_iterable(pieces))
+
+
+def _plain_as_json(text: str) -> str:
+    """What is left between the strings differs from JSON only in a few words."""
+    pieces = _STRINGS.split(text)
+    between = "\0".join(pieces[::2])
+    between = _NUMBER_AS_KEY.sub(r'"\1":', between)
+    between = _SET.sub(r"[\1]", between)
     for word, in_json in _WORDS.items():
         between = between.replace(word, in_json)
     pieces[::2] = between.split("\0")
     pieces[1::2] = _strings_as_json(pieces[1::2])
-    return "".join(chain.from_iterable(zip("".join(pieces).split("\1"), map(_object_as_json, objects), strict=True)))
+    return "".join(pieces)
 
 
 def _strings_as_json(strings: list[str]) -> list[str]:
@@ -99,22 +132,24 @@ def _strings_as_json(strings: list[str]) -> list[str]:
 
 
 def _unquoted(string: str) -> str:
+    if not _ESCAPES_OF_REPR.fullmatch(string):
+        raise Withdrawn("a row is not well formed")
     try:
         return string[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape")
     except UnicodeDecodeError:
         raise Withdrawn("a row is not well formed") from None
 
 
-@lru_cache(maxsize=1024)
 def _object_as_json(written: str) -> str:
     """A decimal is a number, a date or time is ISO 8601, and what we don't know is its `repr` as text."""
-    if len(written) <= 1:
-        return written and "?"  # The end of the text, or a character that no value starts with.
+    if not written:
+        return ""  # The end of the text.
     if wrapped := _WRAPPED_STRING.fullmatch(written):
         text = _unquoted(wrapped[2])
         return text if wrapped[1] == "Decimal" and _SHORT_DECIMAL.fullmatch(text) else json.dumps(text)
     moment = _MOMENT.fullmatch(written)
-    return json.dumps((moment and _iso_8601(*moment.groups())) or written)
+    iso_8601 = _iso_8601(*moment.groups()) if moment else None
+    return json.dumps(iso_8601 or written)
 
 
 def _iso_8601(kind: str, numbers: str, zone: str | None) -> str | None:
@@ -129,6 +164,7 @@ def _iso_8601(kind: str, numbers: str, zone: str | None) -> str | None:
         return text + "+00:00"
     if offset := _OFFSET.fullmatch(zone):
         minutes = int(offset[1] or 0) * 24 * 60 + int(offset[2]) // 60
-        return f"{text}{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+        sign = "-" if minutes < 0 else "+"
+        return f"{text}{sign}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
     named = _ZONE.fullmatch(zone)
     return f"{text} {named[1]}" if named else None

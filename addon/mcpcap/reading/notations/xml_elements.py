@@ -17,11 +17,14 @@ from mcpcap.reading.notations.notation import FoundRows, Notation, RowStretch
 from mcpcap.reading.rows.batch import RowBatch, ValueBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
-_ROOT = re.compile(
-    rb"(?:\s*+(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*+)?>))*+\s*+(?=<[A-Za-z_])", re.DOTALL
-)
+_INSTRUCTION = rb"<\?.*?\?>"
+_COMMENT = rb"<!--.*?-->"
+_DOCTYPE = rb"<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*+)?>"
+_BEFORE_ROOT = re.compile(rb"(?:\s++|%s|%s|%s)*+(?=<[A-Za-z_])" % (_INSTRUCTION, _COMMENT, _DOCTYPE), re.DOTALL)
+# After a `<`: a comment or a CDATA section, as far as there is any of it.
 _NOT_MARKUP = rb"!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)"
-_ATTRIBUTES = rb"""(?=[\s/>])(?:[^>"']++|"[^"]*+"|'[^']*+')*+>"""
+# No tag holds a `<`, so one that is never closed is given up at the next.
+_ATTRIBUTES = rb"""(?=[\s/>])(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+>"""
 _TO_LINE_END = re.compile(rb"(?:[ \t\r]*+\n)?+")
 _HTML = re.compile(rb"<(?:html|body|div|section|article|main|p|h\d|table|ul)[\s>]", re.IGNORECASE)
 _EARLIER_TAG = re.compile(rb"^\W{0,8}<", re.MULTILINE)
@@ -33,7 +36,7 @@ _LINES_OF_A_DOCUMENT = 8
 
 
 def find(opening: bytes, start: int) -> FoundRows | None:
-    root = _ROOT.match(opening, start)
+    root = _BEFORE_ROOT.match(opening, start)
     if root is None or _HTML.match(opening, root.end()) or _EARLIER_TAG.search(opening, 0, start):
         return None
     elements = _ElementCount(opening, root.end())
@@ -44,7 +47,8 @@ def find(opening: bytes, start: int) -> FoundRows | None:
     indented = len(opening[:first].rstrip(b" \t"))
     if opening.endswith(b"\n", 0, indented):
         first = indented
-    return FoundRows(XmlElements(name=path[-1].encode(), parent="".join(path[-2:-1]).encode()), first)
+    parent = path[-2] if len(path) > 1 else ""
+    return FoundRows(XmlElements(name=path[-1].encode(), parent=parent.encode()), first)
 
 
 class _ElementCount:
@@ -104,9 +108,7 @@ class XmlElements(Notation):
         self.is_log = name == b"testcase"
         self._tags = re.compile(rb"<(?:%s|(/?)%s%s)" % (_NOT_MARKUP, re.escape(name), _ATTRIBUTES), re.DOTALL)
         self._row_start = re.compile(rb"<%s[\s/>]" % re.escape(name))
-        # Rows may go on under another parent of the same name, as tests do in the next suite.
-        parent = re.escape(parent)
-        self._leaves_parent = re.compile(rb"</%s\s*+>(?!.*<%s[\s>])" % (parent, parent), re.DOTALL)
+        self._parent_tags = re.compile(rb"<(/?)%s[\s>]" % re.escape(parent))
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
         ends = [end for _, end in self._rows_in(data)]
@@ -129,11 +131,14 @@ class XmlElements(Notation):
             parser.Parse(b"<_>%s</_>" % rows, True)
         except expat.ExpatError as error:
             raise Withdrawn(f"an element is not well formed: {expat.ErrorString(error.code)}") from None
-        return ValueBatch([_fields(element, depth=0) for element in builder.close()])
+        elements = builder.close()
+        if len(elements) != stretch.rows:
+            raise Withdrawn("an element is not well formed")
+        return ValueBatch([_fields(element, depth=0, is_in_text=False) for element in elements])
 
     def may_go_on(self, data: bytes) -> bool:
         start = self._row_start.search(data)
-        return start is not None and not self._leaves_parent.search(data, 0, start.start())
+        return start is not None and not self._leaves_parent(data, 0, start.start())
 
     def holds_row(self, text: bytes) -> bool:
         return self._row_start.search(text) is not None
@@ -141,6 +146,11 @@ class XmlElements(Notation):
     def breaks_off(self, rest: bytes) -> bool:
         starts = self._row_start.findall(rest)
         return len(starts) == 1 and self._row_start.match(rest.lstrip()) is not None
+
+    def _leaves_parent(self, data: bytes, start: int, end: int) -> bool:
+        """Rows may go on under another parent of the same name, as tests do in the next suite."""
+        slashes = self._parent_tags.findall(data, start, end)
+        return slashes[-1:] == [b"/"]
 
     def _rows_in(self, data: bytes) -> Iterator[tuple[int, int]]:
         """Where each whole row's element starts, and where it ends with its line."""
@@ -150,7 +160,7 @@ class XmlElements(Notation):
                 continue
             if not depth:
                 start = tag.start()
-                if tag[1] or self._leaves_parent.search(data, end, start):
+                if tag[1] or self._leaves_parent(data, end, start):
                     return
             if tag[1]:
                 depth -= 1
@@ -162,21 +172,30 @@ class XmlElements(Notation):
                 yield start, end
 
 
-def _fields(element: Element, depth: int) -> dict[str, Any]:
-    """A name that comes more than once holds a list."""
+def _fields(element: Element, depth: int, *, is_in_text: bool) -> dict[str, Any]:
+    """A name that comes more than once holds a list.
+
+    An element's text includes that of the markup in it, unless an outer element's text already does. So however deep
+    the markup is, no text is held more than twice.
+    """
     if depth > MAX_DEPTH:
         raise Withdrawn(f"it is nested more than {MAX_DEPTH} levels deep")
     fields: dict[str, Any] = element.attrib
-    text = element.text or ""
+    own_text = element.text or ""
     for child in element:
-        value = _fields(child, depth + 1) if child.attrib or len(child) else child.text or ""
+        own_text += child.tail or ""
+    has_text = bool(own_text) and not own_text.isspace()
+
+    for child in element:
+        value: object = child.text or ""
+        if child.attrib or len(child):
+            value = _fields(child, depth + 1, is_in_text=is_in_text or has_text)
         if child.tag not in fields:
             fields[child.tag] = value
         elif type(fields[child.tag]) is list:
             fields[child.tag].append(value)
         else:
             fields[child.tag] = [fields[child.tag], value]
-        text += child.tail or ""
-    if text and not text.isspace():
-        fields[_TEXT] = "".join(element.itertext())
+    if has_text:
+        fields[_TEXT] = own_text if is_in_text else "".join(element.itertext())
     return fields

@@ -4,12 +4,13 @@ import re
 from itertools import pairwise
 
 from mcpcap.reading.notations import yaml_values
-from mcpcap.reading.notations.notation import FoundRows, Notation, RowStretch
+from mcpcap.reading.notations.notation import NO_ROWS, FoundRows, Notation, RowStretch
 from mcpcap.reading.rows.batch import RowBatch, ValueBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
 _KEY = rb"""(?:[\w$@][\w./$@-]*+|"[^"\n]*+"|'[^'\n]*+'):(?: |\r?\n)"""
 _FIRST_ITEM = re.compile(rb"( *+)- ++(?:&\w++\s++)?%s" % _KEY)
+_ANY_ITEM = re.compile(rb"^ *+- ", re.MULTILINE)
 _FIRST_DOCUMENT = re.compile(rb"(?:---[ \r]*+\n|#.*+\n|\r?\n)*+%s" % _KEY)
 _TOP_KEY = re.compile(rb"^%s" % _KEY, re.MULTILINE)
 _DOCUMENT_START = re.compile(rb"\n(?=---(?:[ \r]*+\n| #))")
@@ -19,7 +20,7 @@ _AFTER_DOCUMENTS = re.compile(rb"\n(?![\s#]|- |---|\.\.\.|%s|\Z)" % _KEY)
 
 def find_list(opening: bytes, start: int) -> FoundRows | None:
     item = _FIRST_ITEM.match(opening, start)
-    if item is None or _FIRST_ITEM.search(opening, 0, start) or re.search(rb"^ *- ", opening[:start], re.MULTILINE):
+    if item is None or _FIRST_ITEM.search(opening, 0, start) or _ANY_ITEM.search(opening, 0, start):
         return None
     return FoundRows(YamlList(indent=len(item[1])), start)
 
@@ -44,7 +45,9 @@ class _YamlRows(Notation):
         self._has_ended = self._breaks_off = False
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
-        data = b"" if self._has_ended else data[: data.rfind(b"\n") + 1]
+        if self._has_ended:
+            return NO_ROWS
+        data = data[: data.rfind(b"\n") + 1]
         if after := self._after_rows.search(data):
             self._has_ended = True
             rows = self.split(data[: after.end()])
@@ -86,9 +89,12 @@ class _YamlRows(Notation):
 
 class YamlList(_YamlRows):
     def __init__(self, indent: int) -> None:
+        item = rb" {%d}-(?: |\r?\n)" % indent
+        inside_item = rb" {%d} " % indent
+        comment_or_blank = rb" *+[#\r\n]"
         super().__init__(
-            next_row=re.compile(rb"\n(?= {%d}-(?: |\r?\n))" % indent),
-            after_rows=re.compile(rb"\n(?! {%d}(?: |-(?: |\r?\n))| *+[#\r\n]|\Z)" % indent),
+            next_row=re.compile(rb"\n(?=%s)" % item),
+            after_rows=re.compile(rb"\n(?!%s|%s|%s|\Z)" % (inside_item, item, comment_or_blank)),
         )
 
     def parse(self, stretch: RowStretch) -> RowBatch:
@@ -102,15 +108,11 @@ class YamlDocuments(_YamlRows):
 
     def split(self, written: bytes) -> list[bytes]:
         """A document that holds only comments, as Helm leaves them, is part of the next."""
-        rows: list[bytes] = []
-        empty = b""
-        for document in super().split(written):
-            if _TOP_KEY.search(document):
-                rows.append(empty + document)
-                empty = b""
-            else:
-                empty += document
-        return rows
+        ends = [0]
+        for start, end in pairwise([0, *(found.end() for found in _DOCUMENT_START.finditer(written)), len(written)]):
+            if _TOP_KEY.search(written, start, end):
+                ends.append(end)
+        return [written[start:end] for start, end in pairwise(ends)]
 
     def parse(self, stretch: RowStretch) -> RowBatch:
         documents = self._parser.documents(stretch.written, cells_at_depth=1)

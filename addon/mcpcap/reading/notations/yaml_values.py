@@ -7,9 +7,9 @@ A plain scalar is null, a boolean or a number only as YAML 1.2 has them, and onl
 import re
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpcap.jsonscan.skeleton import MAX_DEPTH
 from mcpcap.reading.withdrawn import Withdrawn
@@ -27,10 +27,13 @@ _FREE_EXPANSION = 1024**2
 _MOST_CHECKED_EVENTS = 5000
 
 _SKIMMED_DEPTH = 3
-# A key that is not far in, its value, and the start of the next line that holds anything.
+_DEEPEST_INDENT = 10
+_PLAIN_KEY = r"""[^\s"'#\[{?-](?:[^:\n]++|:(?=\S))*+"""
+_QUOTED_KEY = r""""[^"\\\n]*+"|'[^'\n]*+'"""
+_EMPTY_LINES = r"(?:\n *+(?:#.*+|\r)?+$)*+"
+# The groups are a key's indentation, the key, its value, and the indentation and any dash of the next filled line.
 _MEMBER = re.compile(
-    r"""^( {0,10}+)([\w$@][\w./$@ -]*+|"[^"\\\n]*+"|'[^'\n]*+'):(?: ++(.*+)|\r?$)"""
-    r"(?=(?:\n *+(?:#.*+|\r)?+$)*+\n?+( *+)(-?))",
+    rf"^( {{0,{_DEEPEST_INDENT}}}+)({_PLAIN_KEY}|{_QUOTED_KEY}):(?: ++(.*+)|\r?$)(?={_EMPTY_LINES}\n?+( *+)(-?))",
     re.MULTILINE,
 )
 _FIRST_DASH = re.compile(r"\A( *+)-(?= |\r?\n)")
@@ -48,26 +51,43 @@ def plain_scalar(text: str, *, is_cell: bool) -> object:
     return value if str(value) == text else text
 
 
-@dataclass(slots=True)
+class _Node(NamedTuple):
+    """A value, and what an alias of it would add to the rows."""
+
+    value: object
+    size: int
+    depth: int
+
+
+@dataclass(slots=True, kw_only=True)
 class _OpenContainer:
-    items: list[Any]
+    items: list[Any] = field(default_factory=list)
     """Of a mapping, its keys and values in turn."""
-    is_mapping: bool
-    anchor: str | None
-    size_before: int
+    is_mapping: bool = False
+    anchor: str | None = None
+    size_before: int = 0
+    depth: int = 1
+
+    def add(self, node: _Node) -> None:
+        self.items.append(node.value)
+        self.depth = max(self.depth, node.depth + 1)
+
+    def close(self, size_after: int) -> _Node:
+        value = _mapping(self.items) if self.is_mapping else self.items
+        return _Node(value, size=size_after - self.size_before, depth=self.depth)
 
 
 class YamlParser:
     """It keeps its anchors, since an item may refer to one in an earlier stretch."""
 
     def __init__(self) -> None:
-        self._anchors: dict[str, tuple[object, int]] = {}
+        self._anchors: dict[str, _Node] = {}
 
     def documents(self, written: bytes, *, cells_at_depth: int) -> list[Any]:
         import yaml
 
         most_size = _MOST_EXPANSION * len(written) + _FREE_EXPANSION
-        stack = [_OpenContainer([], is_mapping=False, anchor=None, size_before=0)]
+        stack = [_OpenContainer()]
         size = 0
         try:
             for event in _events(written):
@@ -75,33 +95,39 @@ class YamlParser:
                 if kind is yaml.ScalarEvent:
                     value = event.value
                     size += len(value) + 1
-                    if not event.style and not event.tag and not (top.is_mapping and len(top.items) % 2 == 0):
+                    is_key = top.is_mapping and len(top.items) % 2 == 0
+                    if not is_key and not event.style and not event.tag:
                         value = plain_scalar(value, is_cell=len(stack) == cells_at_depth + 1)
                     if event.anchor:
-                        self._anchors[event.anchor] = value, len(event.value)
+                        self._anchors[event.anchor] = _Node(value, size=len(event.value), depth=0)
                     top.items.append(value)
                 elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-                    stack.append(_OpenContainer([], kind is yaml.MappingStartEvent, event.anchor, size))
+                    is_mapping = kind is yaml.MappingStartEvent
+                    stack.append(_OpenContainer(is_mapping=is_mapping, anchor=event.anchor, size_before=size))
                     size += 1
-                    if len(stack) > MAX_DEPTH:
-                        raise Withdrawn(f"it is nested more than {MAX_DEPTH} levels deep")
+                    _check_depth(len(stack))
                 elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                    stack.pop()
-                    value = _mapping(top.items) if top.is_mapping else top.items
+                    node = stack.pop().close(size)
                     if top.anchor:
-                        self._anchors[top.anchor] = value, size - top.size_before
-                    stack[-1].items.append(value)
+                        self._anchors[top.anchor] = node
+                    stack[-1].add(node)
                 elif kind is yaml.AliasEvent:
                     if event.anchor not in self._anchors:
                         raise Withdrawn("an alias names nothing in the rows before it")
-                    value, expansion = self._anchors[event.anchor]
-                    size += expansion
+                    node = self._anchors[event.anchor]
+                    size += node.size
                     if size > most_size:
                         raise Withdrawn(f"its aliases make it more than {_MOST_EXPANSION} times as large")
-                    top.items.append(value)
+                    _check_depth(len(stack) + node.depth)
+                    top.add(node)
         except yaml.YAMLError:
             raise Withdrawn("an item is not well formed") from None
         return stack[0].items
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise Withdrawn(f"it is nested more than {MAX_DEPTH} levels deep")
 
 
 def _events(written: bytes) -> Iterable[Any]:
@@ -131,37 +157,47 @@ def _mapping(items: list[Any]) -> dict[str, Any]:
     mapping = dict(zip(keys, items[1::2], strict=True))
     if len(mapping) < len(keys):
         raise Withdrawn("a key comes twice")
-    if "<<" in mapping:
-        merged = mapping.pop("<<")
-        for other in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(other, dict):
-                raise Withdrawn("an item is not well formed")
-            mapping = other | mapping
-    return mapping
+    if "<<" not in mapping:
+        return mapping
+    others = mapping.pop("<<")
+    merged: dict[str, Any] = {}
+    # Of two mappings with one key, the earlier wins.
+    for other in reversed(others) if isinstance(others, list) else [others]:
+        if not isinstance(other, dict):
+            raise Withdrawn("an item is not well formed")
+        merged |= other
+    return merged | mapping
 
 
 def skim(row: str) -> dict[str, Any]:
-    """The outer fields of one mapping in block style. Lists, deep values and those of several lines are `...`."""
+    """The outer fields of one mapping in block style. Lists, deep values and those of several lines are `...`.
+
+    Raises Withdrawn where it sees that the parser would.
+    """
     fields: dict[str, Any] = {}
     # The mappings that a line may belong to, each with the indentation of its key. An unread one is None.
     open_mappings: list[tuple[int, dict[str, Any] | None]] = [(-1, fields)]
     for spaces, key, value, next_spaces, next_dash in _MEMBER.findall(_FIRST_DASH.sub(r"\1 ", row)):
-        indent = len(spaces)
+        indent, next_indent = len(spaces), len(next_spaces)
         while open_mappings[-1][0] >= indent:
             open_mappings.pop()
         parent = open_mappings[-1][1]
         if parent is None:
             continue
-        key, value = key.strip("\"'"), value.rstrip()
-        goes_on = len(next_spaces) > indent
-        if goes_on and not value and not next_dash and len(open_mappings) < _SKIMMED_DEPTH and len(next_spaces) <= 10:
-            parent[key] = {}
-            open_mappings.append((indent, parent[key]))
-        elif goes_on or (next_dash and not value and len(next_spaces) == indent):
+        key = key[1:-1] if key[0] in "\"'" else key.rstrip()
+        value = value.rstrip()
+        if key in parent:
+            raise Withdrawn("a key comes twice")
+
+        holds_list = next_dash and not value and next_indent >= indent
+        if next_indent <= indent and not holds_list:
+            parent[key] = _skimmed_scalar(value, is_cell=len(open_mappings) == 1)
+        elif value or holds_list or len(open_mappings) >= _SKIMMED_DEPTH or next_indent > _DEEPEST_INDENT:
             parent[key] = ...
             open_mappings.append((indent, None))
         else:
-            parent[key] = _skimmed_scalar(value, is_cell=len(open_mappings) == 1)
+            parent[key] = {}
+            open_mappings.append((indent, parent[key]))
     return fields
 
 
@@ -170,4 +206,6 @@ def _skimmed_scalar(text: str, *, is_cell: bool) -> object:
         return plain_scalar(text.partition(" #")[0].rstrip() if "#" in text else text, is_cell=is_cell)
     if _SIMPLY_QUOTED.fullmatch(text):
         return text[1:-1].replace("''", "'") if text[0] == "'" else text[1:-1]
+    if text.startswith("{{"):
+        raise Withdrawn("it is a template")
     return ...

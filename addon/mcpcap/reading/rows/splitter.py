@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from mcpcap.common.sizes import human
-from mcpcap.reading.notations.notation import EMPTY_ROWS, MAX_PROSE, Notation, RowStretch
+from mcpcap.reading.notations.notation import EMPTY_ROWS, MAX_PROSE, NO_ROWS, Notation, RowStretch
 from mcpcap.reading.withdrawn import Withdrawn
 
 # A stretch has about this many rows, within these sizes. Each field costs some Python steps for a stretch, and the
@@ -63,6 +63,8 @@ class RowSplitter:
                     self._window *= 2
                     continue
                 stretch = self._notation.take(data, is_last=True)
+                if stretch.rows == 1 and len(stretch.written) > max(data.rfind(b"\n"), self._longest_row):
+                    stretch = NO_ROWS  # It is only as much of a row as the window holds.
             if not stretch.rows:
                 self.is_stopped = not is_all
                 break

@@ -1,0 +1,141 @@
+"""Tables in every notation, whole or damaged: the cut and the reader say what is true of them, or nothing."""
+
+import json
+import re
+from collections import Counter
+from contextlib import contextmanager, nullcontext, suppress
+from random import Random
+from unittest.mock import patch
+
+from mcpcap.common.limits import Limits
+from mcpcap.reader.answer import answer
+from mcpcap.reader.workers.pool import Workers
+from mcpcap.reader.workers.watchdog import watchdog
+from mcpcap.reading.rows import splitter
+from tests.fuzz.tables import ROW_NAME, WRITINGS, damage, reference_rows, some_table
+from tests.support.asking import Cut, RefusedError
+from tests.support.core import FULL_MARKER, HANDLE, shown, text
+from tests.support.tables import FRAMES
+
+_ROOMY = 8 * 1024**2
+_COUNTED_UNPARSED = ("yaml", "documents", "array", "wrapped array", "arrays of cells")
+_ANY_INDEX_ENTRIES = re.compile(r"\A(?:(?:row )?\d+: .*\n)*")
+_LINE_LABEL = re.compile(r"^\[line (\d+)(?: to the end)?\]\n", re.MULTILINE)
+_ROW_LABEL = re.compile(r"^\[row \d+(?: to the end)?\]\n", re.MULTILINE)
+_INDEX_ENTRY = re.compile(rf"^(\d+): ({ROW_NAME.pattern})$", re.MULTILINE)
+
+
+@contextmanager
+def reader_in_process(core):
+    """Gives the reader as a function. With no worker, a fault has a traceback and patches apply."""
+    with (
+        patch.object(Workers, "run", lambda _, job, __: job.budget.result(answer(job))),
+        patch.object(type(watchdog), "start"),
+    ):
+        yield lambda arguments: core.runtime.reader.call(arguments | {"limit": _ROOMY}, Limits(_ROOMY), None)
+
+
+@contextmanager
+def small_stretches(random):
+    size = random.choice([300, 1000, 5000, 64 * 1024])
+    with patch.object(splitter, "_SMALLEST_STRETCH", size), patch.object(splitter, "_LARGEST_STRETCH", size):
+        yield
+
+
+def cut_text(core, value, cap, random=None):
+    """Half of a surrogate pair travels as an escape, and one that stands for a byte as that byte."""
+    message = {"jsonrpc": "2.0", "id": 1, "result": {"content": [text(value)]}}
+    data = json.dumps(message).encode().replace(b"\\udcff", b"\xff")
+    output = core.post(data, random, request=core.send(_meta={"mcpcap/max_tool_result_bytes": cap}))
+    return json.loads(output)["result"]
+
+
+def assert_shows_the_original(cut, original):
+    """For a text that is cut between rows."""
+    head, _, rest = FULL_MARKER.split(cut)
+    assert original.startswith(head.removesuffix("\n"))
+    lines = original.split("\n")
+    unlabelled, *labelled = _LINE_LABEL.split(rest.removeprefix("\n"))
+    for number, rows in zip(labelled[::2], labelled[1::2], strict=True):
+        from_there = [*lines[int(number) - 1 :], ""]
+        assert 0 <= "\n".join(from_there).find(rows) <= len(from_there[0])
+    for number, name in _INDEX_ENTRY.findall(unlabelled):
+        assert name in "\n".join(lines[int(number) - 1 :][:14])
+    if not labelled:
+        tail = _ANY_INDEX_ENTRIES.sub("", unlabelled)
+        for rows in _ROW_LABEL.split(tail):
+            assert rows.removesuffix("\n") in original
+        assert original.endswith(_ROW_LABEL.split(tail)[-1]) or " to the end]" not in tail
+
+
+def is_same_cell(got, written):
+    """A column's type may turn a numeral into a number, and a word for no value into NULL."""
+    if isinstance(written, dict | list | tuple | set | bytes | bool) or str(written).strip() == str(got).strip():
+        return True
+    if got is None:
+        return written is None or str(written).strip().lower() in ("", "-", "null", "nan")
+    if str(got).lower().startswith(("inf", "-inf", "nan")):
+        return True
+    return not isinstance(got, str) and float(written) == got
+
+
+def assert_same_rows(names, rows, expected):
+    assert len(rows) == len(expected)
+    for row, written in zip(rows, expected, strict=True):
+        cells = dict(zip(names, row, strict=True))
+        for name in written.keys() & cells.keys():
+            assert is_same_cell(cells[name], written[name]), (name, cells, written)
+
+
+def damaged_rows(seed, core):
+    random = Random(seed)
+    notation, is_awkward = random.choice(list(WRITINGS)), random.random() < 0.5
+    writing = WRITINGS[notation]
+    table = some_table(random, random.choice([150, 400, 1500]), is_awkward=is_awkward)
+    written = writing.write(table)
+    is_joined = random.random() < 0.1
+    if is_joined:
+        other = some_table(random, random.choice([3, 200]), is_awkward=False)
+        written += random.choice(["\n", "\n\n"]) + random.choice([writing, *WRITINGS.values()]).write(other)
+    faults = random.choice([0, 1, 1, 1, 2, 4])
+    for _ in range(faults):
+        written = damage(random, written)
+    frame, cap = random.choice(FRAMES), random.choice([1500, 4000, 16_000])
+    value = frame % written
+    if len(value) <= cap:
+        return
+
+    with small_stretches(random):
+        result, again = (cut_text(core, value, cap, split) for split in (None, random))
+    assert HANDLE.sub("", json.dumps(result)) == HANDLE.sub("", json.dumps(again))
+    assert shown(result) <= cap
+    if not HANDLE.search(json.dumps(result)):
+        return  # It fits without its white space.
+    is_text = not re.search("[\ud800-\udfff]", value)
+    expected = reference_rows(writing, written) if is_text and not is_joined else None
+
+    with small_stretches(random), reader_in_process(core) as read:
+        cut = Cut(result, read)
+        if is_text and re.search(r"returned [\d,]+ of [\d,]+ rows", cut.marker) and "untrusted" not in frame:
+            assert_shows_the_original(cut.shown, value)
+        # A cut counts the items of YAML and of JSON without parsing them all, so it may miss one that is malformed.
+        may_be_malformed = notation in _COUNTED_UNPARSED and (faults or is_joined) and not expected
+        with suppress(RefusedError) if may_be_malformed else nullcontext():
+            assert cut.ask(**cut.suggested)[0].strip()
+        with suppress(RefusedError):
+            cut.ask(outline=True)
+        where = {"path": cut.suggested["path"]} if "sql" in cut.suggested and "path" in cut.suggested else {}
+        try:
+            data, *notes = cut.ask(sql="SELECT * FROM rows", **where)
+        except RefusedError:
+            assert faults or is_joined or is_awkward, "an ordinary table is refused"
+            return
+    names, *found = map(json.loads, data.split("\n")[:-1])
+    assert cut.counted in (None, len(found)) or "sql" not in cut.suggested
+    if not faults and not is_joined:
+        assert ROW_NAME.findall(data) == [row["name"] for row in table]
+    if not re.search("left out|other text", "".join(notes)) and not is_joined:
+        lost = Counter(ROW_NAME.findall(value)) - Counter(ROW_NAME.findall(data))
+        assert lost.total() <= faults, lost
+    if expected and "left out" not in "".join(notes):
+        assert_same_rows(names, found, expected)
