@@ -157,13 +157,14 @@ def test_cut_rows_are_valid_under_the_listed_schema_and_the_rest_can_be_fetched(
         assert "/rows/12345" in text_of(found)
 
 
+ODD_LOG = LOG.replace(MIDDLE_LINE, "the artifact is called error-4711")
 SHAPES = {
-    "log": text_result(LOG.replace("zebra", "error")),
+    "log": text_result(ODD_LOG),
     "rows": text_result(compact(ROWS).decode()),
     "a bare array": text_result(json.dumps(ROWS["rows"], indent=2)),
     "a map": text_result("ok", structuredContent={row["name"]: row for row in ROWS["rows"]}),
     "rows in a string": text_result("ok", structuredContent={"result": json.dumps(ROWS)}),
-    "a log in JSON": text_result(json.dumps({"exit": 1, "stdout": LOG.replace("zebra", "error")})),
+    "a log in JSON": text_result(json.dumps({"exit": 1, "stdout": ODD_LOG})),
     "many blocks": {"content": [{"type": "text", "text": row["name"]} for row in ROWS["rows"]]},
 }
 

@@ -3,8 +3,8 @@
 import functools
 
 FIRST_LINE = "build 7731 started"
-# Nothing about it is notable, so only the reader can find it.
-MIDDLE_LINE = "the artifact is called zebra-4711"
+# It has the shape of all the other lines, so only the reader can find it.
+MIDDLE_LINE = "00000000 compiled src/widgets/module.c -> build/artifact/zebra-4711.o in 12 ms"
 LAST_LINE = "build 7731 finished"
 
 

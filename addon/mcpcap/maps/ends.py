@@ -29,7 +29,9 @@ class Excerpt:
     remark: str = ""
     """Goes on from `mapped`, such as `, leaving out 2 more lines with a sign of failure`."""
     search: str = ""
-    """A pattern for the reader that is known to match a failure in the text. It is empty if the text has none."""
+    """A pattern for the reader that is known to match a line of the text. Without one, suggest reading by line."""
+    has_failures: bool = False
+    """Whether a program clearly reports one in the text."""
 
 
 class TextEnds:

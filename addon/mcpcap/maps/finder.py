@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mcpcap.maps.ends import Excerpt, TextEnds
 from mcpcap.maps.layout import LINES_LABEL, Layout, cost_of
-from mcpcap.maps.log import listing, passages
+from mcpcap.maps.log import listing, passages, signs
 from mcpcap.maps.log.failures import Failures
 from mcpcap.maps.log.shapes import Shapes
 from mcpcap.maps.log.tidy import tidy
@@ -101,7 +101,7 @@ class LogFinder(Finder):
 
     def cut(self, budget: int, head_ratio: float) -> Excerpt:
         failures = self._failures
-        plain = replace(self.ends.cut(budget, head_ratio), search=failures.search())
+        plain = replace(self.ends.cut(budget, head_ratio), search=failures.search(), has_failures=bool(failures.hits))
         most = map_room(budget, head_ratio)
         if plain.missing is None or not most:
             return plain
@@ -116,7 +116,13 @@ class LogFinder(Finder):
         if not (layout.passages or layout.lines or len(layout.tail) > len(plain.tail)):
             return replace(plain, remark=remark)
         mapped = [_counted(len(layout.passages), "notable passage"), _counted(len(layout.lines), "single line")]
-        return replace(layout.excerpt(), mapped=" + ".join(filter(None, mapped)), remark=remark, search=plain.search)
+        return replace(
+            layout.excerpt(),
+            mapped=" + ".join(filter(None, mapped)),
+            remark=remark,
+            search=plain.search or signs.spelled(b"".join(line.written for line in layout.lines)),
+            has_failures=plain.has_failures,
+        )
 
 
 class OutlineFinder(Finder):
@@ -164,7 +170,7 @@ class OutlineFinder(Finder):
         closing, reopening = fences_around(layout.head, layout.tail) if self._has_fences else (b"", b"")
         excerpt = layout.excerpt(closing=closing, note=outline.unlisted_note(named), reopening=reopening)
         mapped = [_counted(len(layout.passages), "notable passage"), outline.summary(layout, named)]
-        return replace(excerpt, mapped=" + ".join(filter(None, mapped)))
+        return replace(excerpt, mapped=" + ".join(filter(None, mapped)), has_failures=bool(self._failures.hits))
 
 
 def _counted(count: int, noun: str) -> str:

@@ -59,7 +59,7 @@ def _cut_as_log(text: Text, digest: Digest, count: int, budget: int, head_ratio:
     """Rows that are a log are cut as one, with their digest, if that shows failures."""
     words = f"{count:,} rows. {digest.words(count, budget)}"
     excerpt = text.map.cut(max(budget - len(words.encode()), 0), head_ratio)
-    if not excerpt.search or not excerpt.middle:
+    if not excerpt.has_failures or not excerpt.middle:
         return None
     cut = cut_as_text(text, excerpt)
     return cut._replace(gap=replace(cut.gap, digest=words))
