@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from mcpcap.reading.text import genre
+from mcpcap.reading.text.kinds import TextKind, kind_of
+from mcpcap.reading.text.opening import Opening
 from tests.support.sketches import excerpt_of, kind_name
 
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
@@ -86,3 +89,9 @@ def test_a_log_whose_lines_start_with_a_place_is_no_search(line):
 def test_a_long_table_does_not_turn_a_documents_outline_off():
     table = "| Page | Chars |\n| --- | --- |\n" + "".join(f"| {n} | {2000 + n} |\n" for n in range(9000))
     assert kind_name(f"# Report\n\n## Overview\n\n{table}") == "markup"
+
+
+@pytest.mark.parametrize("stamp", ["Jan  5 10:00:01 host sshd[1]:", "1767607200 node-3", "1:M 05 Jan 2026 10:00:00 *"])
+def test_stamped_sentences_are_the_events_of_a_log(stamp):
+    opening = Opening(f"{stamp} {SENTENCE}".encode() * 900)
+    assert genre.has_events(opening) and kind_of(opening) is TextKind.LOG

@@ -27,8 +27,8 @@ _CODE = re.compile(
     re.MULTILINE,
 )
 _COMMON_WORDS = frozenset(b"the a an of to and is that it as are be this with or which by we you was not can".split())
-# A date or a time, in whatever order and notation, has at least eight digits.
-_STAMPED = re.compile(rb"\n(?:[^\d\n]{0,24}+\d)(?:[^\d\n]{0,8}+\d){7}|\n\[?\d\d:\d\d:\d\d")
+# A time of day, or the eight digits that a date or a count of seconds has in any notation.
+_STAMPED = re.compile(rb"\n(?:[^\d\n]{0,24}+\d)(?:[^\d\n]{0,8}+\d){7}|\n.{0,24}?\d\d:\d\d:\d\d")
 # A build server stamps every line of a tool's output, even the empty and the indented ones.
 _STAMPED_LAYOUT = re.compile(rb":(?<=\d\d:)\d\d:\d\d[.,\d]*+Z?+\]?+(?: ?\r?\n|  ++[^\s\dA-Z\[])")
 _DIGITS = b"0123456789"

@@ -188,7 +188,7 @@ def _code_markup_or_log(opening: Opening, logged: float) -> TextKind:
         has_title = _TITLE.search(unfenced, 0, _LATEST_TITLE) is not None
         is_laid_out = _DOCUMENT.match(unfenced) is not None or opening.part_matching(_TABLE_ROW) > 0.5
         is_convincing = has_title and (is_convincing or (logged < 0.2 and is_laid_out))
-    elif genre.repeats_with_other_numbers(opening):
+    elif genre.has_events(opening) or genre.repeats_with_other_numbers(opening):
         return TextKind.LOG
     else:
         kind = TextKind.CODE
