@@ -1,7 +1,7 @@
 """Prints how many of the kinds of event in system logs are in view after a cut.
 
-Each NAME.log in the folder needs a NAME.log_structured.csv with a row for each line, and the columns EventId and, if the
-log has levels, Level. A kind is in view if the first 160 characters of one of its lines are.
+Each NAME.log in the folder needs a NAME.log_structured.csv with a row for each line, and the columns EventId and, if
+the log has levels, Level. A kind is in view if the first 160 characters of one of its lines are.
 """
 
 import argparse
