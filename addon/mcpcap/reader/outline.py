@@ -1,7 +1,8 @@
 """The cut's map in full: the outline of a text, the digest and the index of rows, or the shape of JSON."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from mcpcap.common.printable import escaped, map_line
 from mcpcap.common.sizes import human
@@ -11,9 +12,9 @@ from mcpcap.maps.text import whole_outline
 from mcpcap.reader.original.lines import LineIndex
 from mcpcap.reader.original.pointer import ROOT, Selection
 from mcpcap.reader.original.trim import trimmed
-from mcpcap.reader.original.values import ContainerView, value_at
+from mcpcap.reader.original.values import ContainerView, LargeItem, value_at
 from mcpcap.reader.original.views import BytesView, View, as_text, blocks
-from mcpcap.reader.query.row_source import names_beside
+from mcpcap.reader.query.find_rows import names_beside
 from mcpcap.reading.json_document import FEW_ITEMS, check_after_json
 from mcpcap.reading.notations.notation import MAX_PROSE, OPENING, FoundRows
 from mcpcap.reading.readings import READ_AGAIN, readings
@@ -23,6 +24,19 @@ from mcpcap.reading.withdrawn import Withdrawn
 
 # A smaller value is not opened up: its path gives all of it at little cost.
 SMALL_VALUE = 1024
+# So many characters are shown of a row's name, or of an odd node's fields.
+_LONGEST_ENTRY = 200
+
+
+class _PlainText(NamedTuple):
+    """No reading as JSON or as rows holds."""
+
+    start: int
+    """The offset from which it is mapped. As in a cut, that is where a reading failed, if it failed late."""
+
+
+type _Structure = Iterator[str] | _PlainText
+"""The lines of the map of JSON or of rows, if there is one."""
 
 
 def outline(part: Selection, size: int) -> View:
@@ -38,74 +52,98 @@ def outline(part: Selection, size: int) -> View:
 def _outline(part: Selection) -> Iterator[str]:
     view = part.view
     structure = _structure(view, part.path, first=part.first)
-    if not isinstance(structure, int):
+    if not isinstance(structure, _PlainText):
         yield from structure
         return
     has_entries = False
-    for line in whole_outline(blocks(view, structure), first_line=LineIndex(view).number_at(structure)):
+    first_line = LineIndex(view).number_at(structure.start)
+    for line in whole_outline(blocks(view, structure.start), first_line=first_line):
         has_entries = True
         yield as_text(line)
     if not has_entries:
         yield f"It has no outline: {_extent(view)} of plain text or log. Use pattern, line, or sql on the table lines."
 
 
-def _structure(view: View, path: str, *, first: int = 0, siblings: tuple[bytes, ...] = ()) -> Iterator[str] | int:
-    """The map of JSON or of rows. If no such reading holds, the offset from which the text is mapped."""
+def _structure(view: View, path: str, *, first: int = 0, siblings: Sequence[bytes] = ()) -> _Structure:
+    """`first` is the position of the first item of a list. `siblings` may name the cells of its rows."""
     if isinstance(view, ContainerView):
         return _json(view, path, first, siblings)
     for reading in readings(view.read(0, OPENING)):
-        accounted = 0
-        with suppress(Withdrawn, Unreadable):
-            if isinstance(reading, FoundRows):
-                survey = TableSurvey(reading.notation, room=0)
-                for block in blocks(view, reading.start):
-                    try:
-                        survey.feed(block)
-                    finally:
-                        accounted = reading.start + survey.size
-                summary = survey.end()
-                first_line = LineIndex(view).number_at(reading.start)
-                return iter(
-                    [f"{_label(path)}: {summary.count:,} rows.", *_rows(summary.digest, summary.count, first_line)]
-                )
-            container = value_at(view, reading.start)
-            assert isinstance(container, ContainerView)
-            accounted = container.end()
-            after = view.read(accounted, MAX_PROSE + 1)
-            check_after_json(container.brackets[:1], after)
-            if len(after) <= MAX_PROSE:
-                return _json(container, path, first, siblings=())
-        if accounted > READ_AGAIN:
-            return accounted
-    return 0
+        if isinstance(reading, FoundRows):
+            structure = _as_rows(view, reading, path)
+        else:
+            structure = _as_json(view, reading.start, path, first)
+        if not isinstance(structure, _PlainText) or structure.start > READ_AGAIN:
+            return structure
+    return _PlainText(start=0)
 
 
-def _json(container: ContainerView, path: str, first: int, siblings: tuple[bytes, ...]) -> Iterator[str]:
+def _as_rows(view: View, found: FoundRows, path: str) -> _Structure:
+    survey = TableSurvey(found.notation, room=0)
+    try:
+        for block in blocks(view, found.start):
+            survey.feed(block)
+    except (Withdrawn, Unreadable):
+        return _PlainText(start=found.start + survey.size)
+
+    # As in a cut, the last rows count as read only if the end bears the reading out.
+    accounted = found.start + survey.size
+    try:
+        summary = survey.end()
+    except Withdrawn:
+        return _PlainText(start=accounted)
+    first_line = LineIndex(view).number_at(found.start)
+    heading = f"{_label(path)}: {summary.count:,} rows."
+    return chain([heading], _rows(summary.digest, summary.count, first_line))
+
+
+def _as_json(view: View, start: int, path: str, first: int) -> _Structure:
+    end = 0
+    try:
+        document = value_at(view, start)
+        assert isinstance(document, ContainerView)
+        end = document.end()
+        after = view.read(end, MAX_PROSE + 1)
+        check_after_json(document.brackets[:1], after)
+    except (Withdrawn, Unreadable):
+        return _PlainText(start=end)
+    if len(after) > MAX_PROSE:
+        return _PlainText(start=end)
+    return _json(document, path, first, siblings=())
+
+
+def _json(container: ContainerView, path: str, first: int, siblings: Sequence[bytes]) -> Iterator[str]:
     count = container.count()
     noun = "item" if container.brackets == b"[]" else "key"
-    yield f"{_label(path)}: {count:,} {noun if count == 1 else noun + 's'}, {human(container.size())}"
+    yield f"{_label(path)}: {_number_of(noun, count)}, {human(container.size())}"
+
     digest = _digest(container, count, siblings)
     if digest and digest.tree and digest.tree.odd:
         yield f"  {digest.tree.odd:,} of {digest.tree.nodes:,} nodes differ from the others:"
-        yield from (f"  {escaped(path + node.path)} {_safe(node.fields)}" for node in digest.tree.shown)
+        for node in digest.tree.shown:
+            yield f"  {escaped(path + node.path)} {_safe(node.fields)}"
     if count > FEW_ITEMS:
         yield from _rows(digest, count, first_line=None)
-        return
-    items = list(container.first_items(count))
+    else:
+        yield from _each_item(list(container.first_items(count)), path, first)
+
+
+def _each_item(items: list[LargeItem], path: str, first: int) -> Iterator[str]:
     for item in items:
         value = item.value
-        inner = child_path(path, first + item.position if item.key is None else item.key)
+        step = first + item.position if item.key is None else item.key
+        inner = child_path(path, step)
         if value.size() <= SMALL_VALUE:
             yield f"{escaped(inner)}: {trimmed(value)}"
             continue
-        structure = _structure(value, inner, siblings=tuple(names_beside(items)))
-        if isinstance(structure, int):
+        structure = _structure(value, inner, siblings=names_beside(items))
+        if isinstance(structure, _PlainText):
             yield f"{escaped(inner)}: text of {_extent(value)}"
         else:
             yield from structure
 
 
-def _digest(container: ContainerView, count: int, siblings: tuple[bytes, ...]) -> Digest | None:
+def _digest(container: ContainerView, count: int, siblings: Sequence[bytes]) -> Digest | None:
     survey = JsonListSurvey(container.brackets, room=0)
     if count > FEW_ITEMS:
         survey.start()
@@ -123,15 +161,18 @@ def _rows(digest: Digest | None, count: int, first_line: int | None) -> Iterator
         return
     if digest.covered < count:
         yield f"  in the first {digest.covered:,}:"
-    yield from (f"  {line}" for line in digest.lines())
-    has_lines = first_line is not None and any(entry.line for entry in digest.index)
+    for line in digest.lines():
+        yield f"  {line}"
+    has_lines = any(entry.line for entry in digest.index)
     for entry in digest.index:
-        where = str(entry.line + (first_line or 0)) if has_lines else f"row {entry.position}"
-        yield f"{where}: {_safe(entry.name)}"
+        if has_lines and first_line is not None:
+            yield f"{first_line + entry.line}: {_safe(entry.name)}"
+        else:
+            yield f"row {entry.position}: {_safe(entry.name)}"
 
 
 def _safe(text: str) -> str:
-    return map_line(text[:200].encode(errors="replace")).decode()
+    return map_line(text[:_LONGEST_ENTRY].encode(errors="replace")).decode()
 
 
 def _label(path: str) -> str:
@@ -140,4 +181,8 @@ def _label(path: str) -> str:
 
 def _extent(view: View) -> str:
     lines = LineIndex(view).number_at(max(view.size() - 1, 0))
-    return f"{lines:,} {'line' if lines == 1 else 'lines'} ({human(view.size())})"
+    return f"{_number_of('line', lines)} ({human(view.size())})"
+
+
+def _number_of(noun: str, count: int) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -15,13 +15,14 @@ from mcpcap.reader.original.detect import json_in
 from mcpcap.reader.original.pointer import ROOT, Selection
 from mcpcap.reader.original.values import ContainerView
 from mcpcap.reader.query import tables
-from mcpcap.reader.query.row_source import RowSource, names_beside, row_sources, text_after
+from mcpcap.reader.query.find_rows import names_beside, row_sources, text_after
+from mcpcap.reader.query.row_source import RowSource
 from mcpcap.reading.json_document import FEW_ITEMS
 from mcpcap.reading.withdrawn import Withdrawn
 from mcpcap.store.cache import cached
 
 type SelectPart = Callable[[Path, str, bool], Selection]
-"""Given an original, a path in it and whether its lines are wanted: the part that a table is made of."""
+"""Given an original, a path in it and whether the table is of lines: the part that a table is made of."""
 
 
 class Holding(Enum):
@@ -83,15 +84,8 @@ class TableLoader:
         return TableFacts(columns=columns, path=part.path, is_lines=True, warning=self._warning(original, part))
 
     def _write_rows(self, database: sqlite3.Connection, original: Path, path: str, leaves: Sequence[str]) -> TableFacts:
-        whole = self.select_part(original, "", False)
+        path = self._path_to_rows(original, path)
         is_chosen = bool(path)
-        if path and (document := json_in(whole.view)):
-            try:
-                text_after(document)
-            except Withdrawn as cause:
-                if path != ROOT:
-                    raise NoRows(f"A path would find only some of the rows, since {cause}. Leave it out.") from None
-                path, is_chosen = "", False
         part = self.select_part(original, path, False)
 
         causes = []
@@ -115,13 +109,30 @@ class TableLoader:
             "take fields from those with regexp_extract(text, pattern, group)."
         )
 
+    def _path_to_rows(self, original: Path, path: str) -> str:
+        """A path leads into one JSON document, so where several follow each other, it can only mean them all."""
+        if not path:
+            return ""
+        document = json_in(self.select_part(original, "", False).view)
+        if document is None:
+            return path
+        try:
+            text_after(document)
+        except Withdrawn as cause:
+            if path == ROOT:
+                return ""
+            raise NoRows(f"A path would find only some of the rows, since {cause}. Leave it out.") from None
+        return path
+
     def _names_beside(self, original: Path, path: str) -> list[bytes]:
-        parent_path = path.rpartition("/")[0]
         if not path:
             return []
-        view = self.select_part(original, parent_path or ROOT, False).view
+        parent_path = path.rpartition("/")[0] or ROOT
+        view = self.select_part(original, parent_path, False).view
         parent = view if isinstance(view, ContainerView) else json_in(view)
-        return names_beside(list(parent.first_items(FEW_ITEMS))) if parent and parent.brackets == b"{}" else []
+        if parent is None or parent.brackets != b"{}":
+            return []
+        return names_beside(list(parent.first_items(FEW_ITEMS)))
 
     def _warning(self, original: Path, *parts: Selection | RowSource) -> str:
         budget = replace(self.budget, warning="")

@@ -14,18 +14,27 @@ from typing import NamedTuple
 from mcpcap.common.printable import printable
 from mcpcap.reader.arguments import Refusal
 from mcpcap.reader.query.sandbox import Sandbox
-from mcpcap.reader.query.sql_uses import Operand, OperandKind, QueryUses, Use, UseKind
+from mcpcap.reader.query.sql_terms import Operand, OperandKind
+from mcpcap.reader.query.sql_uses import QueryUses, Use, UseKind
 from mcpcap.reader.query.tables import identifier
 
+# So many of an operand's texts are looked at.
 _SAMPLE = 200
+# Numbers are looked for in so many rows. Where they are rarer, looking on would cost every query on text a whole scan.
+_ROWS_SEARCHED = 100_000
+# A refusal quotes this many characters of an operand, and of a value.
+_QUOTED_OPERAND = 120
+_QUOTED_VALUE = 40
+
 # A number with a sign, separators or a unit, or several numbers with points between them.
 _LIKE_NUMBER = re.compile(
     r"\s*[-+(<>~]?[$€£¥]?\s?-?\d[\d,.' _\u00a0]*(?:e[-+]?\d+)?\s?(?:[%€)]|[^\W\d_]{1,7}(?:/\w+)?)?\s*"
 )
 _NUMERAL = re.compile(r"\s*-?\d+(?:\.\d+)?\s*")
+# CAST stops at a currency sign, and at a separator of thousands or a decimal comma.
 _MISREAD_BY_CAST = re.compile(r"\s*-?(?:[$€£¥]\s?-?\d|\d{1,3}[,' \u00a0]\d{3}\b|\d+,\d)")
 _POINT_FOR_THOUSANDS = re.compile(r"-?\d{1,3}(?:\.\d{3})+")
-_DOTTED = re.compile(r"\d+\.\d+\.\d")
+_LIKE_VERSION = re.compile(r"\d+\.\d+\.\d")
 _DIGITS = re.compile(r"(\d{1,99})")
 _GIVE_NUMBERS = frozenset(
     ("count", "sum", "total", "avg", "abs", "round", "length", "instr", "julianday", "unixepoch", "json_array_length")
@@ -45,7 +54,13 @@ class _Values(NamedTuple):
 
     @property
     def is_like_numbers(self) -> bool:
-        return 2 * sum(_LIKE_NUMBER.fullmatch(text) is not None for text in self.texts) > len(self.texts)
+        """Whether most of its texts are."""
+        like_numbers = [text for text in self.texts if _LIKE_NUMBER.fullmatch(text)]
+        return len(like_numbers) > len(self.texts) / 2
+
+    @property
+    def is_declared_number(self) -> bool:
+        return self.declared in _NUMBER_TYPES
 
 
 class NumberCheck:
@@ -62,49 +77,43 @@ class NumberCheck:
         checked = set()
         for use in found.uses:
             key = use.kind, use.operand.sql, use.other.sql if use.other else ""
-            if key in checked or not self._may_mislead(use):
+            if key in checked or not _may_mislead(use):
                 continue
             checked.add(key)
             for values in self._values_of(use.operand):
                 self._check_use(use, values)
 
-    def _may_mislead(self, use: Use) -> bool:
-        operand, other = use.operand, use.other
-        if operand.kind not in (OperandKind.COLUMN, OperandKind.EXPRESSION) or "SELECT" in operand.inside:
-            return False
-        if other is not None and other.kind is OperandKind.TEXT:
-            return True
-        if use.kind in (UseKind.EQUAL_TO, UseKind.UNEQUAL_TO):
-            return other is not None and other.kind in (OperandKind.NUMBER, OperandKind.BOOLEAN)
-        return not _gives_numbers(operand) and not (operand.name == "cast" and use.kind is UseKind.RANKED)
-
     def _values_of(self, operand: Operand) -> Iterator[_Values]:
         """In each table where it means something."""
-        table = self._aliases.get(operand.table)
-        sql, alias = operand.sql, operand.table
-        if operand.kind is OperandKind.COLUMN:
-            sql, alias = identifier(operand.name), ""
-        for name in [table] if table else self._types:
-            declared = self._types.get(name, {}).get(operand.name, "") if operand.kind is OperandKind.COLUMN else ""
-            query = f"SELECT {sql} AS v FROM {identifier(name)} AS {identifier(alias or name)}"
+        tables = list(self._types)
+        if named_table := self._aliases.get(operand.table):
+            tables = [named_table]
+        for table in tables:
             try:
-                texts = [] if declared in _NUMBER_TYPES or _gives_numbers(operand) else self._texts(query)
+                values = self._values_in(table, operand)
             except sqlite3.OperationalError:
                 if self._sandbox.stopped_because:
                     raise
-                continue
-            yield _Values(query, declared, texts)
+                continue  # The table has no such column.
+            yield values
 
-    def _texts(self, query: str) -> list[str]:
-        return [
-            text for (text,) in self._sandbox.run(f"SELECT v FROM ({query}) WHERE typeof(v) = 'text' LIMIT {_SAMPLE}")
-        ]
+    def _values_in(self, table: str, operand: Operand) -> _Values:
+        if operand.kind is OperandKind.COLUMN:
+            query = f"SELECT {identifier(operand.name)} AS v FROM {identifier(table)}"
+            declared = self._types.get(table, {}).get(operand.name, "")
+        else:
+            alias = operand.table or table
+            query = f"SELECT {operand.sql} AS v FROM {identifier(table)} AS {identifier(alias)}"
+            declared = ""
+        if declared in _NUMBER_TYPES or _gives_numbers(operand):
+            return _Values(query, declared, texts=[])
+        rows = self._sandbox.run(f"SELECT v FROM ({query}) WHERE typeof(v) = 'text' LIMIT {_SAMPLE}")
+        return _Values(query, declared, texts=[text for (text,) in rows])
 
     def _has_numbers(self, values: _Values) -> bool:
         if values.declared:
-            return values.declared in _NUMBER_TYPES
-        # Where numbers are that rare, looking further costs every query on text a whole scan.
-        sql = f"SELECT 1 FROM ({values.query} LIMIT 100000) WHERE typeof(v) IN ('integer', 'real') LIMIT 1"
+            return values.is_declared_number
+        sql = f"SELECT 1 FROM ({values.query} LIMIT {_ROWS_SEARCHED}) WHERE typeof(v) IN ('integer', 'real') LIMIT 1"
         with suppress(sqlite3.OperationalError):
             return self._sandbox.run(sql).fetchone() is not None
         return False
@@ -124,9 +133,11 @@ class NumberCheck:
                 # SQLite reads a plain numeral rightly. A column of them is text for a reason, as `2.000` is.
                 return is_column or not all(map(_NUMERAL.fullmatch, values.texts))
             case UseKind.CAST:
-                return is_column and values.is_like_numbers and any(map(_MISREAD_BY_CAST.match, values.texts))
+                is_misread = any(map(_MISREAD_BY_CAST.match, values.texts))
+                return is_column and values.is_like_numbers and is_misread
             case UseKind.EQUAL_TO | UseKind.UNEQUAL_TO:
-                return values.is_like_numbers or (other is not None and other.kind is OperandKind.BOOLEAN)
+                is_against_boolean = other is not None and other.kind is OperandKind.BOOLEAN
+                return values.is_like_numbers or is_against_boolean
             case UseKind.ORDERED_AGAINST if other is not None and self._is_number(other):
                 return True
         return self._ranks_wrongly(values)
@@ -134,23 +145,14 @@ class NumberCheck:
     def _is_number(self, operand: Operand) -> bool:
         if operand.kind in (OperandKind.NUMBER, OperandKind.BOOLEAN) or _gives_numbers(operand):
             return True
-        return any(values.declared in _NUMBER_TYPES for values in self._values_of(operand))
+        return any(values.is_declared_number for values in self._values_of(operand))
 
     def _check_against_text(self, use: Use, values: _Values, text: str) -> None:
-        if values.texts:
-            if use.kind is UseKind.ORDERED_AGAINST and self._ranks_wrongly(values, text):
-                raise Refusal(_text_is_no_number(use.operand, values))
-            if values.declared or not _NUMERAL.fullmatch(text):
-                return
-        # A column of numbers converts a numeral that it is compared with. Nothing else does.
-        is_converted = values.declared in _NUMBER_TYPES and _NUMERAL.fullmatch(text) is not None
-        is_harmless = use.kind is UseKind.UNEQUAL_TO and not _NUMERAL.fullmatch(text) and values.declared != "BOOLEAN"
-        if not is_converted and not is_harmless and self._has_numbers(values):
-            held = "1 for true and 0 for false" if values.declared == "BOOLEAN" else "numbers"
-            raise Refusal(
-                f"{_name(use.operand)} holds {held}, which don't compare with the text '{printable(text[:40])}'. "
-                "Compare it with a number, without quotes. Where it has no value, it IS NULL."
-            )
+        is_ordered = use.kind is UseKind.ORDERED_AGAINST
+        if values.texts and is_ordered and self._ranks_wrongly(values, text):
+            raise Refusal(_text_is_no_number(use.operand, values))
+        if not _compares_with_text(use, values, text) and self._has_numbers(values):
+            raise Refusal(_number_is_no_text(use.operand, values, text))
 
     def _ranks_wrongly(self, values: _Values, *others: str) -> bool:
         """Texts such as ids of one width sort as their numbers do, and may be ranked."""
@@ -159,7 +161,38 @@ class NumberCheck:
         if not values.is_like_numbers:
             return False
         rows = self._sandbox.run(f"SELECT DISTINCT v FROM ({values.query}) WHERE v != '' ORDER BY 1")
-        return not _are_in_order(text for (text,) in rows) or not _are_in_order(sorted([values.texts[0], *others]))
+        if not _are_in_order(text for (text,) in rows):
+            return True
+        return not _are_in_order(sorted([values.texts[0], *others]))
+
+
+def _may_mislead(use: Use) -> bool:
+    """Whether a use could go wrong, going by the query alone."""
+    operand, other = use.operand, use.other
+    if operand.kind not in (OperandKind.COLUMN, OperandKind.EXPRESSION):
+        return False
+    if "SELECT" in operand.inside:
+        return False
+    if other is not None and other.kind is OperandKind.TEXT:
+        return True
+    if use.kind in (UseKind.EQUAL_TO, UseKind.UNEQUAL_TO):
+        return other is not None and other.kind in (OperandKind.NUMBER, OperandKind.BOOLEAN)
+    if use.kind is UseKind.RANKED and operand.name == "cast":
+        return False  # The query has said how it is to be ranked.
+    return not _gives_numbers(operand)
+
+
+def _compares_with_text(use: Use, values: _Values, text: str) -> bool:
+    """Whether the comparison with a quoted text does what it seems to, even if some of the values are numbers."""
+    if values.texts and values.declared:
+        return True
+    if _NUMERAL.fullmatch(text):
+        # A column of numbers converts a numeral that it is compared with. Nothing else does.
+        return values.is_declared_number
+    if values.texts:
+        return True
+    # Every number is indeed unequal to a word, but `!= 'true'` means something else.
+    return use.kind is UseKind.UNEQUAL_TO and values.declared != "BOOLEAN"
 
 
 def _gives_numbers(operand: Operand) -> bool:
@@ -169,33 +202,56 @@ def _gives_numbers(operand: Operand) -> bool:
 def _are_in_order(texts: Iterable[str]) -> bool:
     """Whether texts in their own order differ only in their numbers, and those rise."""
     for before, after in pairwise(map(_DIGITS.split, texts)):
-        if before[::2] != after[::2] or "-" in before[0] or list(map(int, before[1::2])) > list(map(int, after[1::2])):
+        has_same_words = before[::2] == after[::2]
+        may_be_negative = "-" in before[0]
+        if not has_same_words or may_be_negative:
+            return False
+        if list(map(int, before[1::2])) > list(map(int, after[1::2])):
             return False
     return True
 
 
 def _name(operand: Operand) -> str:
-    return printable(operand.sql[:120])
+    return printable(operand.sql[:_QUOTED_OPERAND])
+
+
+def _quoted(text: str) -> str:
+    return f"'{printable(text[:_QUOTED_VALUE])}'"
+
+
+def _number_is_no_text(operand: Operand, values: _Values, text: str) -> str:
+    held = "1 for true and 0 for false" if values.declared == "BOOLEAN" else "numbers"
+    return (
+        f"{_name(operand)} holds {held}, which don't compare with the text {_quoted(text)}. "
+        "Compare it with a number, without quotes. Where it has no value, it IS NULL."
+    )
 
 
 def _text_is_no_number(operand: Operand, values: _Values) -> str:
     name = _name(operand)
     example = max(values.texts, key=_oddness)
-    cast = f"write CAST({name} AS REAL), which reads the number at the start of a text, or else gives 0"
-    if _MISREAD_BY_CAST.match(example) or _POINT_FOR_THOUSANDS.fullmatch(example):
-        separator = next((mark for mark in ",.' $€£¥" if mark in example), ",")
-        without = f"replace({name}, '{separator.replace("'", "''")}', '')"
-        cast = f"first take out any signs, and any separators of thousands, as in CAST({without} AS REAL)"
-    elif _DOTTED.match(example) or "version" in operand.name:
-        cast = rf"take each of its parts apart, as in CAST(regexp_extract({name}, '^\d+\.(\d+)', 1) AS INTEGER)"
     return (
-        f"{name} holds text, such as '{printable(example[:40])}', which doesn't compare, add or sort as a number. "
-        f"To use it as one, {cast}. Mind any units. "
+        f"{name} holds text, such as {_quoted(example)}, which doesn't compare, add or sort as a number. "
+        f"To use it as one, {_how_to_cast(operand, example)}. Mind any units. "
         f"To use it as text, write CAST({name} AS TEXT), and compare it with 'quoted' text."
     )
 
 
+def _how_to_cast(operand: Operand, example: str) -> str:
+    name = _name(operand)
+    if _MISREAD_BY_CAST.match(example) or _POINT_FOR_THOUSANDS.fullmatch(example):
+        separator = next((mark for mark in ",.' $€£¥" if mark in example), ",")
+        in_sql = separator.replace("'", "''")
+        without = f"replace({name}, '{in_sql}', '')"
+        return f"first take out any signs, and any separators of thousands, as in CAST({without} AS REAL)"
+    if _LIKE_VERSION.match(example) or "version" in operand.name:
+        return rf"take each of its parts apart, as in CAST(regexp_extract({name}, '^\d+\.(\d+)', 1) AS INTEGER)"
+    return f"write CAST({name} AS REAL), which reads the number at the start of a text, or else gives 0"
+
+
 def _oddness(text: str) -> tuple[bool, ...]:
     """To pick the text that best shows why its column holds no numbers."""
+    is_misread = _MISREAD_BY_CAST.match(text) is not None
+    is_no_numeral = _NUMERAL.fullmatch(text) is None
     is_padded = text.startswith("0") or ("." in text and text.endswith("0"))
-    return _MISREAD_BY_CAST.match(text) is not None, _NUMERAL.fullmatch(text) is None, is_padded
+    return is_misread, is_no_numeral, is_padded

@@ -14,7 +14,7 @@ from mcpcap.reader.query.loading import Holding, NoRows, SelectPart, TableFacts,
 from mcpcap.reader.query.number_check import NumberCheck
 from mcpcap.reader.query.reply import reply
 from mcpcap.reader.query.sandbox import MAX_HEAP, Sandbox
-from mcpcap.reader.query.sql_uses import names_in
+from mcpcap.reader.query.sql_terms import names_in
 from mcpcap.reader.query.tables import identifier
 from mcpcap.reader.workers.job import ReaderJob
 from mcpcap.reader.workers.watchdog import watchdog
@@ -27,7 +27,7 @@ MAX_LEAVES = 64
 _FIRST_VERSION_WITH_ARROWS = (3, 38)
 
 _MISSING_TABLE = re.compile(r"no such table: (rows|lines|mcpcap:\w+)", re.IGNORECASE)
-# These ask about a table by a text, so SQLite doesn't miss it.
+# `pragma_table_info('rows')` names its table in a text, so SQLite never says that the table is missing.
 _TABLE_INFO = re.compile(r"""table_x?info\s*\(\s*['"]?(rows|lines|mcpcap:\w+)""", re.IGNORECASE)
 # A name from a digest that may be no column: that of a nested field, or the position of a cell that has a name.
 _LEAF = re.compile(r".+(?:\..+|\[\d+\])|c\d+", re.DOTALL)
@@ -45,23 +45,28 @@ class Query:
         with closing(self._sandbox):
             try:
                 self._load_tables(sql)
-                watchdog.start(self._job.bounds.query + 1)  # For one step that takes too long, as a pattern can.
-                self._sandbox.start_clock()
-                NumberCheck(self._sandbox, {name: self._sandbox.types_in(name) for name in self._tables}).check(sql)
-                cursor = self._sandbox.run(sql)
-                if cursor.description is None:
-                    raise Refusal("Give one SELECT, such as SELECT * FROM rows LIMIT 3.")
-                self._add_remarks()
-                names, rows = self._without_unasked_leaves([column[0] for column in cursor.description], cursor)
-                return reply(names, rows, self._job.budget, self._sandbox)
+                return self._run(sql)
             except MemoryError:
                 raise Refusal(f"The query was stopped: it needs more than {human(MAX_HEAP)} of memory.") from None
             except sqlite3.Error as error:
                 if self._sandbox.stopped_because:
                     raise Refusal(f"The query was stopped: {self._sandbox.stopped_because}.") from None
-                raise Refusal(
-                    f"SQLite says: {printable(str(error)).rstrip('.')}. {self._help(str(error), sql)}"
-                ) from None
+                says = printable(str(error)).rstrip(".")
+                raise Refusal(f"SQLite says: {says}. {self._help(str(error), sql)}") from None
+
+    def _run(self, sql: str) -> Texts:
+        watchdog.start(self._job.bounds.query + 1)  # For one step that takes too long, as a pattern can.
+        self._sandbox.start_clock()
+        types = {name: self._sandbox.types_in(name) for name in self._tables}
+        NumberCheck(self._sandbox, types).check(sql)
+
+        cursor = self._sandbox.run(sql)
+        if cursor.description is None:
+            raise Refusal("Give one SELECT, such as SELECT * FROM rows LIMIT 3.")
+        self._add_remarks()
+        names = [column[0] for column in cursor.description]
+        names, rows = self._without_unasked_leaves(names, cursor)
+        return reply(names, rows, self._job.budget, self._sandbox)
 
     def _load_tables(self, sql: str) -> None:
         """SQLite tells what is missing, one thing at a time. Raises its error if that is nothing that can be loaded."""
@@ -72,16 +77,25 @@ class Query:
                 self._sandbox.compile(sql)
                 return
             except sqlite3.OperationalError as error:
-                missing = _MISSING_TABLE.fullmatch(str(error))
-                leaves = sorted({name for name in names_in(sql) if _LEAF.fullmatch(name)})[:MAX_LEAVES]
-                if missing and missing[1].lower() not in self._tables:
-                    self._load(missing[1].lower())
-                elif str(error).startswith("no such column") and leaves != self._leaves:
-                    self._leaves = leaves
-                    for name in [name for name, facts in self._tables.items() if not facts.is_lines]:
-                        self._load(name)
-                else:
+                if not self._load_what_is_missing(str(error), sql):
                     raise
+
+    def _load_what_is_missing(self, error: str, sql: str) -> bool:
+        """False if nothing that could help is left to load."""
+        missing = _MISSING_TABLE.fullmatch(error)
+        if missing and missing[1].lower() not in self._tables:
+            self._load(missing[1].lower())
+            return True
+
+        leaves = sorted(set(filter(_LEAF.fullmatch, names_in(sql))))[:MAX_LEAVES]
+        if not error.startswith("no such column") or leaves == self._leaves:
+            return False
+        # The tables are loaded again, with a column for each nested field that the query may mean.
+        self._leaves = leaves
+        for name, facts in list(self._tables.items()):
+            if not facts.is_lines:
+                self._load(name)
+        return True
 
     def _load(self, name: str) -> None:
         job = self._job
@@ -109,9 +123,11 @@ class Query:
         remarks = self._job.budget.remarks
         for name, facts in self._tables.items():
             is_own = name in ("rows", "lines")
-            if facts.path and not (is_own and self._job.call.path.startswith(facts.path)):
+            is_named_by_call = is_own and self._job.call.path.startswith(facts.path)
+            if facts.path and not is_named_by_call:
                 remarks.append(f"The table {name} is {printable(facts.path)}.")
-            remarks += (remark if is_own else f"In {name}: {remark}" for remark in facts.remarks)
+            opening = "" if is_own else f"In {name}: "
+            remarks += [opening + remark for remark in facts.remarks]
 
     def _without_unasked_leaves(
         self, names: list[str], rows: Iterable[Sequence[object]]
@@ -119,14 +135,19 @@ class Query:
         """`SELECT *` gives a table's own columns, whichever nested fields the rest of the query names."""
         unasked: set[int] = set()
         for facts in self._tables.values():
+            if not facts.leaves:
+                continue
+            # A `*` shows as a run of all the table's names, of which the leaves are the last.
             everything = [name for _, name in facts.columns]
-            for end in range(len(everything), len(names) + 1) if facts.leaves else ():
+            for end in range(len(everything), len(names) + 1):
                 if names[end - len(everything) : end] == everything:
                     unasked.update(range(end - len(facts.leaves), end))
         if not unasked:
             return names, rows
         kept = [place for place in range(len(names)) if place not in unasked]
-        return [names[place] for place in kept], ([row[place] for place in kept] for row in rows)
+        kept_names = [names[place] for place in kept]
+        kept_rows = ([row[place] for place in kept] for row in rows)
+        return kept_names, kept_rows
 
     def _help(self, error: str, sql: str) -> str:
         if "authoriz" in error or "is a view" in error:
@@ -142,8 +163,12 @@ class Query:
         if "mcpcap:" in sql and ("syntax error" in error or "unrecognized token" in error):
             sentences.append("Another original's handle goes in double quotes.")
         sentences.append("The table lines has the columns line, text.")
-        for name, facts in self._tables.items():
-            names = [name if name.isidentifier() else identifier(printable(name)) for _, name in facts.columns]
-            if name != "lines":
-                sentences.append(f"The table {name} has the columns {', '.join(names)}.")
+        for table, facts in self._tables.items():
+            if table != "lines":
+                columns = ", ".join(_as_in_sql(name) for _, name in facts.columns)
+                sentences.append(f"The table {table} has the columns {columns}.")
         return " ".join(sentences)
+
+
+def _as_in_sql(name: str) -> str:
+    return name if name.isidentifier() else identifier(printable(name))

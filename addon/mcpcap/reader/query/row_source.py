@@ -1,33 +1,26 @@
-"""Finds the rows in a part of an original, and reads them."""
+"""The ways in which rows can lie in an original, and how each is read. `find_rows.py` says which to try."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
-from itertools import accumulate, islice, repeat
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from itertools import islice, repeat
+from typing import Any, Protocol, Self
 
-from mcpcap.jsonscan.pieces import child_path
-from mcpcap.jsonscan.skeleton import Unreadable
-from mcpcap.reader.original.pointer import Selection
-from mcpcap.reader.original.strings import StringView
-from mcpcap.reader.original.values import ContainerView, LargeItem, value_at
+from mcpcap.reader.original.values import ContainerView
 from mcpcap.reader.original.views import View, blocks
-from mcpcap.reading.json_document import FEW_ITEMS, check_after_json, is_wrapper, may_name_cells
 from mcpcap.reading.notations.json_items import JsonItems
 from mcpcap.reading.notations.json_values import PageCheck, are_records
-from mcpcap.reading.notations.notation import MAX_PROSE, OPENING, FoundRows, RowStretch
-from mcpcap.reading.readings import READ_AGAIN, readings, rows_in
-from mcpcap.reading.rows.batch import ColumnBatch, RowBatch, ValueBatch
+from mcpcap.reading.notations.notation import OPENING, FoundRows, RowStretch
+from mcpcap.reading.readings import rows_in
+from mcpcap.reading.rows.batch import Column, ColumnBatch, RowBatch, ValueBatch
 from mcpcap.reading.rows.splitter import RowSplitter
 from mcpcap.reading.rows.totals import ColumnSum, check_for_inner_totals, is_totals
 from mcpcap.reading.withdrawn import Withdrawn
 
+# A query reads rows up to this long, far longer than a cut does.
 LONGEST_ROW = 16 * 1024**2
-# A list of names that stands beside rows is no longer than this.
-_LONGEST_NAMES = 1024**2
+# Columns are zipped into rows so many at a time.
 _ZIPPED_AT_ONCE = 2000
-_ARRAY_OF_PAGES = re.compile(rb"\[\s*+\[\s*+\{")
 
 type Sums = Callable[[], Mapping[str, ColumnSum]]
 """Gives the sums of the columns of numbers, over the rows that have been read."""
@@ -48,7 +41,7 @@ class RowSource(Protocol):
         """Raises Withdrawn if the text turns out not to be these rows. It can be called again."""
 
 
-class _WrittenRows:
+class WrittenRows:
     """Rows that follow one another in some notation."""
 
     def __init__(self, view: View, found: FoundRows, path: str, first: int = 0) -> None:
@@ -59,6 +52,12 @@ class _WrittenRows:
         self.siblings: list[bytes] = []
         self.remarks: list[str] = []
         self._found = found
+
+    @classmethod
+    def in_json(cls, container: ContainerView, path: str, first: int = 0) -> Self:
+        """The items of an array, or the members of a map."""
+        found = FoundRows(JsonItems(container.brackets), container.start + 1)
+        return cls(container.parent, found, path, first)
 
     def batches(self, sums: Sums) -> Iterator[RowBatch]:
         notation = deepcopy(self._found.notation)  # It learns as it reads.
@@ -102,14 +101,15 @@ def _stretches(splitter: RowSplitter, text: Iterator[bytes]) -> Iterator[RowStre
     yield from splitter.end()
 
 
-class _PagesInArray(_WrittenRows):
+class PagesInArray(WrittenRows):
     """An array of arrays of rows, as `gh api --slurp` gives the pages of a list."""
 
     def batches(self, sums: Sums) -> Iterator[RowBatch]:
         pages = PageCheck()
         self.remarks.append("Its items are pages, whose rows are all in the table.")
         for batch in super().batches(sums):
-            for page in batch.values if isinstance(batch, ValueBatch) else ():
+            assert isinstance(batch, ValueBatch)
+            for page in batch.values:
                 if page != [] and not are_records(page):
                     raise Withdrawn("only some of its items are lists of rows")
                 pages.add(page)
@@ -118,157 +118,37 @@ class _PagesInArray(_WrittenRows):
 
 
 @dataclass(slots=True, kw_only=True)
-class _ZippedColumns:
+class ZippedColumns:
     """An object whose members are lists of equal length, each a column, as pandas writes a table."""
 
     view: View
     path: str
     columns: dict[str, ContainerView]
-    siblings: list[bytes]
-    remarks: list[str]
+    siblings: list[bytes] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     label: str = "JSON"
     first: int = 0
 
     def batches(self, sums: Sums) -> Iterator[RowBatch]:
         cells = {name: self._cells(column, sums) for name, column in self.columns.items()}
         while True:
-            stretch = {name: list(islice(each, _ZIPPED_AT_ONCE)) for name, each in cells.items()}
-            keys = {tuple(key for key, _ in column) for column in stretch.values()}
-            if len(keys) > 1:
+            columns: dict[str, Column] = {}
+            keys_of_columns = set()
+            for name, remaining in cells.items():
+                some = list(islice(remaining, _ZIPPED_AT_ONCE))
+                keys_of_columns.add(tuple(key for key, _ in some))
+                columns[name] = [cell for _, cell in some]
+            if len(keys_of_columns) > 1:
                 raise Withdrawn("its members have different keys, so they are not the columns of one table")
-            row_keys = [key for key in keys.pop() if key is not None]
-            if not next(iter(stretch.values())):
+            [keys] = keys_of_columns
+            if not keys:
                 return
-            yield ColumnBatch(
-                {name: [cell for _, cell in column] for name, column in stretch.items()}, row_keys or None
-            )
+            row_keys = [key for key in keys if key is not None]
+            yield ColumnBatch(columns, row_keys or None)
 
     def _cells(self, column: ContainerView, sums: Sums) -> Iterator[tuple[str | None, Any]]:
-        for batch in items_of(column, self.path).batches(sums):
+        """Each cell with its key, which is None in a column that is an array."""
+        for batch in WrittenRows.in_json(column, self.path).batches(sums):
             if list(batch.names()) != ["value"]:
                 raise Withdrawn("its members hold more than plain values")
             yield from zip(batch.keys or repeat(None), batch.column("value"), strict=False)
-
-
-def items_of(container: ContainerView, path: str, first: int = 0) -> _WrittenRows:
-    return _WrittenRows(container.parent, FoundRows(JsonItems(container.brackets), container.start + 1), path, first)
-
-
-def row_sources(part: Selection, *, is_chosen: bool) -> Iterator[RowSource]:
-    """The rows that the part may be, the likeliest first. An array that a path has chosen is itself the rows."""
-    view = part.view
-    if isinstance(view, ContainerView):
-        yield from _rows_in_json(view, part, is_chosen=is_chosen)
-        return
-    last_resort: list[RowSource] = []
-    for reading in readings(view.read(0, OPENING)):
-        if isinstance(reading, FoundRows):
-            yield _WrittenRows(view, reading, part.path)
-            continue
-        container = value_at(view, reading.start)
-        assert isinstance(container, ContainerView)
-        try:
-            after = text_after(container)
-        except Withdrawn:
-            continue
-        if after is not None and after <= MAX_PROSE:
-            yield from _rows_in_json(container, part, is_chosen=is_chosen)
-            return
-        if after is None or after < container.size():
-            last_resort += _rows_in_json(container, part, is_chosen=is_chosen)
-            for source in last_resort if after else ():
-                source.remarks.append("The rows are in the JSON at the start, which much other text follows.")
-    yield from last_resort
-
-
-def text_after(document: ContainerView) -> int | None:
-    """How many bytes follow a text's JSON, or None if it breaks off. Raises Withdrawn if more of its like follow."""
-    try:
-        end = document.end()
-    except Unreadable:
-        return None
-    check_after_json(document.brackets[:1], document.parent.read(end, READ_AGAIN))
-    return document.parent.size() - end
-
-
-def _rows_in_json(container: ContainerView, part: Selection, *, is_chosen: bool) -> Iterator[RowSource]:
-    """The list that the cut's marker describes: this one, unless it is the wrapper of another."""
-    itself = items_of(container, part.path, part.first)
-    is_object = container.brackets == b"{}"
-    if is_chosen and not is_object:
-        yield itself
-        return
-    if _ARRAY_OF_PAGES.match(container.parent.read(container.start, 256)):
-        found = FoundRows(JsonItems(container.brackets), container.start + 1)
-        yield _PagesInArray(container.parent, found, part.path)
-    items: list[LargeItem] = []
-    try:
-        items.extend(container.first_items(FEW_ITEMS + 1))
-        is_long = len(items) > FEW_ITEMS
-        if not items or (is_long and (is_chosen or not is_object)):
-            yield itself
-            return
-        largest = (container.middle_item() if is_long else None) or max(items, key=_written_size)
-        size = container.size()
-    except Unreadable:
-        # A server has cut it short. In a wrapper, that is within its last member.
-        if is_object and 0 < len(items) <= FEW_ITEMS and isinstance(items[-1].value, ContainerView):
-            yield from _rows_in_item(items[-1], items, part)
-        else:
-            yield itself
-        return
-
-    if columns := _as_columns(items):
-        yield _ZippedColumns(view=container.parent, path=part.path, columns=columns, siblings=[], remarks=[])
-    is_array = isinstance(largest.value, ContainerView) and largest.value.brackets == b"[]"
-    holds_most = 2 * _written_size(largest) > size
-    if not is_wrapper(
-        is_object=is_object, count=len(items), size=size, largest=_written_size(largest), largest_is_array=is_array
-    ):
-        yield itself
-    elif is_object and (holds_most or is_array):
-        yield from _rows_in_item(largest, items, part)
-        is_text = isinstance(largest.value, StringView) and not is_chosen  # JSON around one long text has no rows.
-        if not is_text and not isinstance(largest.value, ContainerView):
-            yield itself
-    else:
-        yield from (inner for inner in _rows_in_item(largest, items, part) if _is_long(inner))
-        yield itself
-
-
-def _rows_in_item(item: LargeItem, beside: list[LargeItem], part: Selection) -> Iterator[RowSource]:
-    path = child_path(part.path, part.first + item.position if item.key is None else item.key)
-    if isinstance(item.value, ContainerView | StringView):
-        for source in row_sources(Selection(item.value, path), is_chosen=False):
-            if source.path == path:
-                source.siblings = names_beside(beside)
-            yield source
-
-
-def names_beside(members: list[LargeItem]) -> list[bytes]:
-    return [each.value.read(0, _LONGEST_NAMES) for each in members if each.key and may_name_cells(each.key)]
-
-
-def _is_long(source: RowSource) -> bool:
-    try:
-        return any(rows > FEW_ITEMS for rows in accumulate(batch.rows for batch in source.batches(dict)))
-    except Withdrawn:
-        return False
-
-
-def _as_columns(members: list[LargeItem]) -> dict[str, ContainerView] | None:
-    columns = {
-        each.key: each.value for each in members if each.key is not None and isinstance(each.value, ContainerView)
-    }
-    if not 1 < len(columns) == len(members) <= FEW_ITEMS:
-        return None
-    for column in columns.values():
-        first = next(column.first_items(1), None)
-        if first is None or isinstance(first.value, ContainerView):
-            return None
-    counts = {column.count() for column in columns.values()}
-    return columns if len(counts) == 1 and counts.pop() > FEW_ITEMS else None
-
-
-def _written_size(item: LargeItem) -> int:
-    return item.value.end() - item.value.start

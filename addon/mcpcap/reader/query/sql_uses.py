@@ -1,60 +1,28 @@
 """Finds where a query uses a value as a number: where it compares, calculates or ranks.
 
-This is no parser of SQL. It sees only *operands* (a column, a literal, a call or a bracket, with any `->>` after it)
-and the symbols beside them. SQLite has accepted the query by then.
+It goes by each operand and the terms right beside it (`sql_terms.py`), and follows aliases back to what they stand for.
 """
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-_TOKEN = re.compile(
-    r"""(?:\s++|--[^\n]*+|/\*.*?(?:\*/|\Z))*+
-        (?: (?P<text>'(?:[^']|'')*+')
-          | (?P<quoted>"(?:[^"]|"")*+"|`[^`]*+`|\[[^\]]*+\])
-          | (?P<number>\.?\d[\w.]*+(?:(?<=[eE])[-+]\d++)?+)
-          | (?P<word>[^\W\d][\w$]*+)
-          | (?P<symbol>->>|->|\|\||<=|>=|<>|!=|==|.)
-          | \Z )""",
-    re.VERBOSE | re.DOTALL,
-)
-_KEYWORDS = frozenset(
-    """ALL AND AS ASC BETWEEN BY CASE COLLATE CROSS DESC DISTINCT ELSE END ESCAPE EXCEPT EXISTS FILTER FROM FULL GLOB
-    GROUP HAVING IN INNER INTERSECT IS JOIN LEFT LIKE LIMIT NATURAL NOT NULL NULLS OFFSET ON OR ORDER OUTER OVER
-    PARTITION RECURSIVE REGEXP RIGHT SELECT THEN UNION USING VALUES WHEN WHERE WINDOW WITH""".split()  # noqa: SIM905
-)
+from mcpcap.reader.query.sql_terms import Operand, OperandKind, Term, operands_in, terms_of
+
 _ORDERINGS = frozenset(("<", "<=", ">", ">=", "BETWEEN"))
 _EQUALITIES = frozenset(("=", "==", "IN", "IS"))
 _INEQUALITIES = frozenset(("<>", "!="))
 _ARITHMETIC = frozenset("+-*/%")
+_COMPARISONS = _ORDERINGS | _EQUALITIES | _INEQUALITIES
+_JOINING = _ARITHMETIC | {"||"}
 _CALCULATING = frozenset(("sum", "total", "avg", "abs", "round"))
 _RANKING = frozenset(("min", "max"))
-_NUMBER_TYPES = frozenset(("integer", "int", "bigint", "real", "float", "double", "numeric", "decimal"))
-
-
-class OperandKind(Enum):
-    COLUMN = auto()
-    NUMBER = auto()
-    BOOLEAN = auto()
-    TEXT = auto()
-    EXPRESSION = auto()
-
-
-@dataclass(slots=True, kw_only=True, eq=False)
-class Operand:
-    kind: OperandKind
-    sql: str
-    name: str = ""
-    """Of a column or a function, in lower case. For a text, the text."""
-    table: str = ""
-    """What qualifies a column, or the first column in an expression."""
-    inside: "list[Term]" = field(default_factory=list)
-
-
-type Term = Operand | str
-"""A symbol or a keyword is its text, in upper case."""
+_CASTS_TO_NUMBER = frozenset(("integer", "int", "bigint", "real", "float", "double", "numeric", "decimal"))
+# What may follow a term of ORDER BY. In a window that is also its frame, whose first word is no keyword here.
+_AFTER_ORDERING = frozenset(("", ",", ";", "ASC", "DESC", "NULLS", "LIMIT"))
+_FRAMES = ("rows", "range", "groups")
+# Each use costs a query to check, so of a list after IN only so many values count.
+_MOST_OF_LIST = 8
 
 
 class UseKind(Enum):
@@ -70,18 +38,15 @@ class Use(NamedTuple):
     kind: UseKind
     operand: Operand
     other: Operand | None = None
+    """What it is compared with."""
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    start: int
-    end: int
+class _Selected(NamedTuple):
+    """One item of the list after SELECT."""
 
-
-def names_in(sql: str) -> list[str]:
-    """Every word and quoted name of a query."""
-    return [_unquoted(token) for token in _tokens(sql) if token.kind in ("quoted", "word")]
+    operand: Operand | None
+    """None unless the item is one operand."""
+    alias: str
 
 
 class QueryUses:
@@ -91,61 +56,71 @@ class QueryUses:
         self.table_aliases: dict[str, str] = {}
         self._inner_aliases: dict[str, Operand | None] = {}
         """Those of the subqueries so far. None stands for a calculation, which is judged where it is made."""
-        self._select(_terms(sql, list(_tokens(sql))[::-1]))
+        self._add_select(terms_of(sql))
 
-    def _select(self, terms: list[Term]) -> None:
-        found = list(self._uses_in(terms, selected=_selected(terms)))
-        own = {item.alias: item.operand for item in _selected(terms) if item.alias}
-        for use in found:
-            operand: Operand | None = use.operand
-            if use.operand.kind is OperandKind.COLUMN and not use.operand.table and use.operand.name in own:
-                # A name is an alias before it is a column only in ORDER BY. Elsewhere it may be either.
-                if meant := self._resolved(own[use.operand.name]):
-                    self.uses.append(use._replace(operand=meant))
-                if use.kind is UseKind.RANKED and _is_ordered_by(terms, use.operand):
-                    continue
-            if operand := self._resolved(operand):
-                self.uses.append(use._replace(operand=operand))
-        self._inner_aliases |= {alias: self._resolved(operand) for alias, operand in own.items()}
+    def _add_select(self, terms: list[Term]) -> None:
+        selected = _selected(terms)
+        aliases = {item.alias: item.operand for item in selected if item.alias}
+        # The whole list is made first, since that adds the subqueries, whose aliases are needed below.
+        for use in list(self._uses_in(terms, selected)):
+            operand = use.operand
+            may_be_alias = operand.kind is OperandKind.COLUMN and not operand.table and operand.name in aliases
+            if may_be_alias:
+                self._add(use, aliases[operand.name])
+            # A name is an alias before it is a column only in ORDER BY. Elsewhere it may be either.
+            is_only_alias = may_be_alias and use.kind is UseKind.RANKED and _is_ordered_by(terms, operand)
+            if not is_only_alias:
+                self._add(use, operand)
+        self._inner_aliases |= {alias: self._resolved(operand) for alias, operand in aliases.items()}
+
+    def _add(self, use: Use, operand: Operand | None) -> None:
+        if meant := self._resolved(operand):
+            self.uses.append(use._replace(operand=meant))
 
     def _resolved(self, operand: Operand | None) -> Operand | None:
-        if operand is None or operand.kind is not OperandKind.COLUMN or operand.table in self.table_aliases:
+        """What a subquery selects under the operand's name, or else the operand itself."""
+        if operand is None or operand.kind is not OperandKind.COLUMN:
+            return operand
+        if operand.table in self.table_aliases:
             return operand
         return self._inner_aliases.get(operand.name, operand)
 
-    def _uses_in(self, terms: list[Term], selected: "list[_Selected]") -> Iterator[Use]:
-        padded: list[Term] = ["", "", *terms, "", "", "", ""]
-        for at, term in enumerate(terms, 2):
+    def _uses_in(self, terms: list[Term], selected: list[_Selected]) -> Iterator[Use]:
+        for at, term in enumerate(terms):
             if isinstance(term, Operand):
-                self._note_table(padded, at)
-                if term.inside[:1] in (["SELECT"], ["WITH"]):
-                    self._select(term.inside)
-                else:
-                    yield from _uses_by_call(term)
-                    yield from self._uses_in(term.inside, selected=[])
-                if _is_ordered_by(terms, term):
-                    yield from _ranked(term, selected)
+                self._note_table(term, terms, at)
+                yield from self._uses_inside(term)
+                if _is_ordered_by(terms, term) and (ranked := _ranked(term, selected)):
+                    yield Use(UseKind.RANKED, ranked)
             elif term in _ARITHMETIC:
-                left, right = padded[at - 1], padded[at + 1]
-                if isinstance(right, Operand) or term == "-":
-                    yield from (Use(UseKind.CALCULATED, each) for each in (left, right) if isinstance(each, Operand))
-            elif term in _ORDERINGS or term in _EQUALITIES or term in _INEQUALITIES:
-                yield from _comparisons(padded, at)
+                yield from _calculations(terms, at)
+            elif term in _COMPARISONS:
+                yield from _comparisons(terms, at)
 
-    def _note_table(self, terms: list[Term], at: int) -> None:
-        table, alias = terms[at], terms[at + 2] if terms[at + 1] == "AS" else terms[at + 1]
-        assert isinstance(table, Operand)
-        is_table = table.name in ("rows", "lines") or table.name.startswith("mcpcap:")
-        if is_table and table.kind is OperandKind.COLUMN and terms[at - 1] in ("FROM", "JOIN", ","):
-            self.table_aliases[table.name] = table.name
-            if isinstance(alias, Operand):
-                self.table_aliases[alias.name] = table.name
+    def _uses_inside(self, operand: Operand) -> Iterator[Use]:
+        if _term(operand.inside, 0) in ("SELECT", "WITH"):
+            self._add_select(operand.inside)
+            return
+        yield from _uses_by_call(operand)
+        yield from self._uses_in(operand.inside, selected=[])
+
+    def _note_table(self, table: Operand, terms: list[Term], at: int) -> None:
+        """If the operand at `at` names one of our tables, notes that and any alias after it."""
+        if table.kind is not OperandKind.COLUMN or _term(terms, at - 1) not in ("FROM", "JOIN", ","):
+            return
+        if table.name not in ("rows", "lines") and not table.name.startswith("mcpcap:"):
+            return
+        self.table_aliases[table.name] = table.name
+        alias = _term(terms, at + 1)
+        if alias == "AS":
+            alias = _term(terms, at + 2)
+        if isinstance(alias, Operand):
+            self.table_aliases[alias.name] = table.name
 
 
-class _Selected(NamedTuple):
-    operand: Operand | None
-    """None unless the item is one operand."""
-    alias: str
+def _term(terms: list[Term], at: int) -> Term:
+    """Beyond either end it is empty."""
+    return terms[at] if 0 <= at < len(terms) else ""
 
 
 def _selected(terms: list[Term]) -> list[_Selected]:
@@ -159,18 +134,22 @@ def _selected(terms: list[Term]) -> list[_Selected]:
             items.append([])
         elif term not in ("DISTINCT", "ALL"):
             items[-1].append(term)
-    selected = []
-    for item in items:
-        alias = ""
-        if (
-            len(item) > 1
-            and isinstance(item[-1], Operand)
-            and (item[-2] in ("AS", "END") or isinstance(item[-2], Operand))
-        ):
-            alias = item[-1].name
-            item = item[:-2] if item[-2] == "AS" else item[:-1]
-        selected.append(_Selected(item[0] if len(item) == 1 and isinstance(item[0], Operand) else None, alias))
-    return selected
+    return list(map(_selected_item, items))
+
+
+def _selected_item(terms: list[Term]) -> _Selected:
+    alias = ""
+    if len(terms) > 1 and isinstance(terms[-1], Operand):
+        before, last = terms[-2], terms[-1]
+        if before == "AS":
+            alias = last.name
+            terms = terms[:-2]
+        elif before == "END" or isinstance(before, Operand):
+            alias = last.name
+            terms = terms[:-1]
+    if len(terms) == 1 and isinstance(terms[0], Operand):
+        return _Selected(terms[0], alias)
+    return _Selected(None, alias)
 
 
 def _is_ordered_by(terms: list[Term], operand: Operand) -> bool:
@@ -180,105 +159,96 @@ def _is_ordered_by(terms: list[Term], operand: Operand) -> bool:
     at = terms.index(operand)
     if at < terms.index("ORDER") or "LIMIT" in terms[:at]:
         return False
-    after = terms[at + 1] if at + 1 < len(terms) else ","
-    is_frame = isinstance(after, Operand) and after.name in ("rows", "range", "groups")
-    return terms[at - 1] in ("BY", ",") and (is_frame or after in (",", ";", "ASC", "DESC", "NULLS", "LIMIT"))
+    if terms[at - 1] not in ("BY", ","):
+        return False
+    after = _term(terms, at + 1)
+    if isinstance(after, Operand):
+        return after.name in _FRAMES
+    return after in _AFTER_ORDERING
 
 
-def _ranked(term: Operand, selected: list[_Selected]) -> Iterator[Use]:
+def _ranked(term: Operand, selected: list[_Selected]) -> Operand | None:
+    """What a term of ORDER BY sorts by. A number stands for that item of the SELECT."""
     if term.kind is not OperandKind.NUMBER:
-        yield Use(UseKind.RANKED, term)
-    elif term.sql.isdigit() and 0 < int(term.sql) <= len(selected) and (item := selected[int(term.sql) - 1].operand):
-        yield Use(UseKind.RANKED, item)
+        return term
+    if term.sql.isdigit() and 0 < int(term.sql) <= len(selected):
+        return selected[int(term.sql) - 1].operand
+    return None
 
 
 def _uses_by_call(call: Operand) -> Iterator[Use]:
     inside = [term for term in call.inside if term != "DISTINCT"]
-    if call.name == "cast" and len(inside) >= 3 and inside[1] == "AS":
-        value, target = inside[0], inside[2]
-        if isinstance(value, Operand) and isinstance(target, Operand) and target.name in _NUMBER_TYPES:
-            yield Use(UseKind.CAST, value)
-    if call.name not in _CALCULATING and call.name not in _RANKING:
-        return
-    kind = UseKind.RANKED if call.name in _RANKING else UseKind.CALCULATED
-    for before, term, after in zip([",", *inside], inside, [*inside[1:], ","], strict=False):
-        if isinstance(term, Operand) and before in (",", "THEN", "ELSE") and after in (",", "WHEN", "ELSE", "END"):
-            yield Use(kind, term)
+    if call.name == "cast":
+        match inside:
+            case [Operand() as value, "AS", Operand() as target, *_] if target.name in _CASTS_TO_NUMBER:
+                yield Use(UseKind.CAST, value)
+    elif call.name in _CALCULATING:
+        for operand in _whole_arguments(inside):
+            yield Use(UseKind.CALCULATED, operand)
+    elif call.name in _RANKING:
+        for operand in _whole_arguments(inside):
+            yield Use(UseKind.RANKED, operand)
+
+
+def _whole_arguments(inside: list[Term]) -> Iterator[Operand]:
+    """The operands that reach a function as they are: its arguments, and the results of a CASE that is one."""
+    for at, term in enumerate(inside):
+        starts_value = _term(inside, at - 1) in ("", ",", "THEN", "ELSE")
+        ends_value = _term(inside, at + 1) in ("", ",", "WHEN", "ELSE", "END")
+        if isinstance(term, Operand) and starts_value and ends_value:
+            yield term
+
+
+def _calculations(terms: list[Term], at: int) -> Iterator[Use]:
+    """The uses by the sign of arithmetic at `at`."""
+    left = _term(terms, at - 1)
+    right = _term(terms, at + 1)
+    # With no operand after it, a `*` may be that of `SELECT *`.
+    if isinstance(right, Operand) or terms[at] == "-":
+        for operand in operands_in([left, right]):
+            yield Use(UseKind.CALCULATED, operand)
 
 
 def _comparisons(terms: list[Term], at: int) -> Iterator[Use]:
-    """`terms` is padded at both ends."""
-    symbol = terms[at]
-    is_negated = "NOT" in (terms[at - 1], terms[at + 1]) or symbol in _INEQUALITIES
-    left_at = at - 2 if terms[at - 1] == "NOT" else at - 1
-    right_at = at + 2 if terms[at + 1] in ("NOT", "-", "+") else at + 1
-    left, right = terms[left_at], terms[right_at]
-    if not isinstance(left, Operand) or not isinstance(right, Operand):
+    """The uses by the comparison at `at`."""
+    sides = _sides(terms, at)
+    if sides is None:
         return
-    if symbol in _ORDERINGS:
-        kind = UseKind.ORDERED_AGAINST
-    else:
-        kind = UseKind.UNEQUAL_TO if is_negated else UseKind.EQUAL_TO
-    # An operand of a larger expression says nothing of that expression's type.
-    joining = {*_ARITHMETIC, "||"}
-    is_left_alone = terms[left_at - 1] not in joining
-    is_right_alone = terms[right_at + 1] not in joining or right.kind is OperandKind.NUMBER
-    if not (is_left_alone and is_right_alone):
-        return
-    others = [each for each in right.inside if isinstance(each, Operand)] if symbol == "IN" else [right]
-    if symbol == "IN" and "SELECT" in right.inside:
-        return
-    yield from (Use(kind, left, other) for other in others[:8])
-    if symbol != "IN":
+    left, right = sides
+    kind = _kind_of_comparison(terms, at)
+    if terms[at] != "IN":
+        yield Use(kind, left, right)
         yield Use(kind, right, left)
+    elif "SELECT" not in right.inside:
+        for other in operands_in(right.inside)[:_MOST_OF_LIST]:
+            yield Use(kind, left, other)
 
 
-def _tokens(sql: str) -> Iterator[_Token]:
-    for found in _TOKEN.finditer(sql):
-        if kind := found.lastgroup:
-            yield _Token(kind, found[kind], found.start(kind), found.end())
+def _sides(terms: list[Term], at: int) -> tuple[Operand, Operand] | None:
+    """What the symbol at `at` compares, if each side is one operand."""
+    left_at = at - 1
+    if _term(terms, left_at) == "NOT":
+        left_at -= 1
+    right_at = at + 1
+    if _term(terms, right_at) in ("NOT", "-", "+"):
+        right_at += 1
+    left = _term(terms, left_at)
+    right = _term(terms, right_at)
+    if not isinstance(left, Operand) or not isinstance(right, Operand):
+        return None
+
+    # An operand of a larger expression says nothing of that expression's type, unless it is a number.
+    if _term(terms, left_at - 1) in _JOINING:
+        return None
+    if _term(terms, right_at + 1) in _JOINING and right.kind is not OperandKind.NUMBER:
+        return None
+    return left, right
 
 
-def _terms(sql: str, tokens: list[_Token]) -> list[Term]:
-    """Takes from the end of `tokens`, which are in reverse order, up to and without a closing bracket."""
-    terms: list[Term] = []
-    while tokens and tokens[-1].text != ")":
-        token = tokens[-1]
-        if (token.kind == "symbol" and token.text != "(") or (token.kind == "word" and token.text.upper() in _KEYWORDS):
-            terms.append(tokens.pop().text.upper())
-        else:
-            terms.append(_operand(sql, tokens))
-    return terms
-
-
-def _operand(sql: str, tokens: list[_Token]) -> Operand:
-    first = last = tokens[-1] if tokens[-1].text == "(" else tokens.pop()
-    operand = Operand(kind=OperandKind.COLUMN, sql="", name=_unquoted(first).lower())
-    if first.kind == "text":
-        operand.kind, operand.name = OperandKind.TEXT, first.text[1:-1].replace("''", "'")
-    elif first.kind == "number":
-        operand.kind = OperandKind.NUMBER
-    elif first.kind == "word" and operand.name in ("true", "false"):
-        operand.kind = OperandKind.BOOLEAN
-    while len(tokens) > 1 and tokens[-1].text == ".":
-        tokens.pop()
-        last = tokens.pop()
-        operand.table, operand.name = operand.name, _unquoted(last).lower()
-    if tokens and tokens[-1].text == "(" and (first.text == "(" or first.kind == "word"):
-        tokens.pop()
-        operand.kind, operand.inside = OperandKind.EXPRESSION, _terms(sql, tokens)
-        operand.table = next((term.table for term in operand.inside if isinstance(term, Operand) and term.table), "")
-        last = tokens.pop() if tokens else last
-        inner = operand.inside[0] if first.text == "(" and len(operand.inside) == 1 else None
-        if isinstance(inner, Operand) and inner.kind is not OperandKind.EXPRESSION:
-            operand.kind, operand.name = inner.kind, inner.name  # Brackets around one value change nothing.
-    while len(tokens) > 1 and tokens[-1].text in ("->", "->>") and tokens[-2].kind in ("text", "number"):
-        tokens.pop()
-        last = tokens.pop()
-        operand.kind, operand.name = OperandKind.EXPRESSION, ""
-    operand.sql = sql[first.start : last.end]
-    return operand
-
-
-def _unquoted(token: _Token) -> str:
-    return token.text[1:-1].replace('""', '"') if token.kind == "quoted" else token.text
+def _kind_of_comparison(terms: list[Term], at: int) -> UseKind:
+    if terms[at] in _ORDERINGS:
+        return UseKind.ORDERED_AGAINST
+    has_not = "NOT" in (_term(terms, at - 1), _term(terms, at + 1))
+    if has_not or terms[at] in _INEQUALITIES:
+        return UseKind.UNEQUAL_TO
+    return UseKind.EQUAL_TO

@@ -7,7 +7,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +16,25 @@ from mcpcap.jsonscan.pieces import character_start
 from mcpcap.reader.original.views import View, as_text, blocks
 from mcpcap.reader.query.row_source import RowSource
 from mcpcap.reading.json_document import cell_names
-from mcpcap.reading.rows.batch import Column, ColumnNames, RowBatch, keys_of, members, position_name
-from mcpcap.reading.rows.column_type import ColumnType, ValueKind
+from mcpcap.reading.rows.batch import Column, ColumnNames, RowBatch, keys_of, members, position_names
+from mcpcap.reading.rows.column_type import SQL_INTEGERS, ColumnType, ValueKind
 from mcpcap.reading.rows.totals import ColumnSum
 
-# SQLite allows 2,000 columns. Each takes a byte of every row, so short rows with ever new fields get fewer.
+# SQLite allows 2,000 columns. Each takes a byte of every row, so beyond the sure ones a table gets only a few for each
+# value in an average row.
 MAX_COLUMNS = 2000
 SURE_COLUMNS = 256
+COLUMNS_FOR_A_VALUE = 4
 # A longer line is several rows with one number.
 LONGEST_LINE = 1024**2
 PAGE_BYTES = 16 * 1024
+# However little the store has left, a database may have the pages of its schema and its two tables.
+FEWEST_PAGES = 4
 # Many rows in one statement go in twice as fast.
 VALUES_AT_ONCE = 256
+# A remark names so many of the columns that were renamed, in so many characters.
+_MOST_EXAMPLES = 3
+_LONGEST_EXAMPLES = 150
 
 # With a declared type, SQLite converts what a column is compared with, so that `id = '410'` is true where id is 410.
 DECLARED = {
@@ -41,6 +47,7 @@ DECLARED = {
 
 as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 _NESTED = {dict, list}
+# Stands between values that are encoded together. It is random, so that no value holds it.
 _BETWEEN = os.urandom(8).hex()
 _POSITION = re.compile(r"\[(\d{1,9})\]")
 
@@ -49,9 +56,10 @@ _POSITION = re.compile(r"\[(\d{1,9})\]")
 def new_database(file: Path, max_bytes: int) -> Iterator[sqlite3.Connection]:
     """The file is ours alone until it is whole, so it needs no journal and no lock."""
     with closing(sqlite3.connect(f"{file.absolute().as_uri()}?nolock=1", uri=True)) as database:
-        pages = max(max_bytes // PAGE_BYTES, 4)
-        for pragma in f"page_size={PAGE_BYTES}", f"max_page_count={pages}", "journal_mode=off", "synchronous=off":
-            database.execute(f"PRAGMA {pragma}")
+        database.execute(f"PRAGMA page_size={PAGE_BYTES}")
+        database.execute(f"PRAGMA max_page_count={max(max_bytes // PAGE_BYTES, FEWEST_PAGES)}")
+        database.execute("PRAGMA journal_mode=off")
+        database.execute("PRAGMA synchronous=off")
         yield database
         database.commit()
 
@@ -63,18 +71,24 @@ def identifier(name: str) -> str:
 def write_lines(database: sqlite3.Connection, view: View) -> None:
     database.execute("DROP TABLE IF EXISTS data")
     database.execute("CREATE TABLE data (line INTEGER, text TEXT)")
-    number, rest = 1, b""
+    number = 1
+    rest = b""
     for block in blocks(view):
         whole, line_end, rest = (rest + block).rpartition(b"\n")
-        texts = as_text(without_colour(whole + line_end)).replace("\r\n", "\n").split("\n")[:-1]
+        lines = _plain_text(whole + line_end).replace("\r\n", "\n")
+        texts = lines.split("\n")[:-1]
         _insert(database, {"line": range(number, number + len(texts)), "text": texts})
         number += len(texts)
         if len(rest) > LONGEST_LINE:
             cut = character_start(rest, LONGEST_LINE)
-            _insert(database, {"line": [number], "text": [as_text(without_colour(rest[:cut]))]})
+            _insert(database, {"line": [number], "text": [_plain_text(rest[:cut])]})
             rest = rest[cut:]
     if rest:
-        _insert(database, {"line": [number], "text": [as_text(without_colour(rest))]})
+        _insert(database, {"line": [number], "text": [_plain_text(rest)]})
+
+
+def _plain_text(data: bytes) -> str:
+    return as_text(without_colour(data))
 
 
 class RowsWriter:
@@ -88,7 +102,8 @@ class RowsWriter:
         """After `write`, the further columns. They come last."""
         self._database = database
         self._source = source
-        self._wanted_leaves = leaves
+        self._leaf_columns = {leaf: f"_key_leaf{number}" for number, leaf in enumerate(leaves)}
+        """For each name that may be a leaf, its stored column, under a name that no field is likely to have."""
         self._types = {leaf: ColumnType(leaf) for leaf in leaves}
         self._start()
 
@@ -97,6 +112,7 @@ class RowsWriter:
         self._columns: dict[str, str] = {}
         """For each field, its column."""
         self._cell_names: dict[str, str] = {}
+        """For rows that are arrays: the name found for each of `c1`, `c2`…"""
         self._sums: defaultdict[str, ColumnSum] = defaultdict(ColumnSum)
         self._rows = 0
         self._has_keys = self._has_more_fields = False
@@ -104,20 +120,31 @@ class RowsWriter:
     def write(self) -> list[str]:
         """Gives the remarks for the note of every query. Raises Withdrawn."""
         self._write_all()
-        if any([column.settle() for column in self._types.values()]):  # noqa: C419 (each must be settled)
+        overturned = [column for column in self._types.values() if column.settle()]
+        if overturned:
             self._start()
             self._write_all()
-        self.leaves = [name for name in self._wanted_leaves if self._types[name].was_given]
-        self.leaves = [name for name in self.leaves if name not in self._columns.values()]
+        for leaf in self._leaf_columns:
+            if self._types[leaf].was_given and leaf not in self._columns.values():
+                self.leaves.append(leaf)
         self._declare_types()
+        return self._remarks()
 
-        remarks = list(dict.fromkeys(self._source.remarks))
+    def _remarks(self) -> list[str]:
+        # The source repeats its remarks each time that it is read.
+        remarks = [remark for remark in dict.fromkeys(self._source.remarks) if remark]
         if self._has_more_fields:
             remarks.append(f"Only the first {len(self._columns):,} fields are columns.")
-        names = {self._cell_names.get(field, field): column for field, column in self._columns.items()}
-        if renamed := [f"{quoted_name(name)} is {quoted_name(new)}" for name, new in names.items() if new != name]:
-            remarks.append(f"Columns whose names clash are numbered: {', '.join(renamed[:3])[:150]}.")
-        return list(filter(None, remarks))
+
+        columns = {self._name_of(field): column for field, column in self._columns.items()}
+        renamed = [f"{quoted_name(name)} is {quoted_name(new)}" for name, new in columns.items() if new != name]
+        if renamed:
+            examples = ", ".join(renamed[:_MOST_EXAMPLES])[:_LONGEST_EXAMPLES]
+            remarks.append(f"Columns whose names clash are numbered: {examples}.")
+        return remarks
+
+    def _name_of(self, field: str) -> str:
+        return self._cell_names.get(field, field)
 
     def _write_all(self) -> None:
         self._create()
@@ -138,10 +165,12 @@ class RowsWriter:
         stored: dict[str, Column] = {"_key": batch.keys or range(first, first + batch.rows)}
         for name, column in columns.items():
             stored[name] = self._typed(name, column, sums=batch.has_cells)
-        for number, leaf in enumerate(self._wanted_leaves):
+        for leaf, name in self._leaf_columns.items():
+            if leaf in columns:
+                continue
             values = batch.column(leaf) if leaf in self._cell_names else _leaf(columns, leaf)
-            if values is not None and leaf not in columns:
-                stored[f"_key_leaf{number}"] = self._typed(leaf, values, sums=False)
+            if values is not None:
+                stored[name] = self._typed(leaf, values, sums=False)
         _insert(self._database, stored)
         self._rows += batch.rows
 
@@ -150,40 +179,51 @@ class RowsWriter:
         typed = self._types[name].add(column, kinds)
         if sums and self._types[name].span:
             self._sums[name].add(typed)
-        return typed if kinds.isdisjoint(_NESTED) else _nested_as_json(typed)
+        if kinds.isdisjoint(_NESTED):
+            return typed
+        return _nested_as_json(typed)
 
     def _add_columns(self, fields: list[str], batch: RowBatch) -> None:
-        if not self._rows and fields == list(map(position_name, range(len(fields)))):
+        is_first_batch = not self._rows
+        if is_first_batch and fields == position_names(len(fields)):
             names = cell_names(self._source.siblings, width=len(fields))
             self._cell_names = dict(zip(fields, names or (), strict=False))
         new = [field for field in fields if field not in self._columns]
         if not new:
             return
-        most = MAX_COLUMNS - 1 - len(self._wanted_leaves)
-        if len(self._columns) + len(new) > SURE_COLUMNS:
-            most = min(most, max(batch.values_in_row() * 4, SURE_COLUMNS))
-        for field in new[: max(most - len(self._columns), 0)]:
-            self._columns[field] = self._names.add(self._cell_names.get(field, field))
-            self._types.setdefault(self._columns[field], ColumnType(self._columns[field]))
-            if self._rows:
-                self._database.execute(f"ALTER TABLE data ADD COLUMN {identifier(self._columns[field])}")
-        if not self._rows:
-            self._create()  # Adding a column takes time in proportion to those before it.
+
+        for field in new[: self._free_columns(len(new), batch)]:
+            column = self._names.add(self._name_of(field))
+            self._columns[field] = column
+            self._types.setdefault(column, ColumnType(column))
+            if not is_first_batch:
+                self._database.execute(f"ALTER TABLE data ADD COLUMN {identifier(column)}")
+        if is_first_batch:
+            self._create()  # All at once, since adding a column takes time in proportion to those before it.
+
+    def _free_columns(self, new: int, batch: RowBatch) -> int:
+        """How many more fields may become columns, when a batch brings `new` ones."""
+        most = MAX_COLUMNS - len(["_key", *self._leaf_columns])
+        if len(self._columns) + new > SURE_COLUMNS:
+            most = min(most, max(batch.values_in_row() * COLUMNS_FOR_A_VALUE, SURE_COLUMNS))
+        return max(most - len(self._columns), 0)
 
     def _create(self) -> None:
         self._database.execute("DROP TABLE IF EXISTS data")
         self._database.execute(self._definition(types={}))
 
     def _definition(self, types: dict[str, str]) -> str:
-        names = ["_key", *(f"_key_leaf{number}" for number in range(len(self._wanted_leaves))), *self._columns.values()]
-        return f"CREATE TABLE data ({', '.join(f'{identifier(name)} {types.get(name, "")}' for name in names)})"
+        names = ["_key", *self._leaf_columns.values(), *self._columns.values()]
+        columns = [f"{identifier(name)} {types.get(name, '')}" for name in names]
+        return f"CREATE TABLE data ({', '.join(columns)})"
 
     def _declare_types(self) -> None:
         """They are known only now. SQLite lets a definition be rewritten where that changes nothing that is stored."""
         types = {"_key": "TEXT" if self._has_keys else "INTEGER"}
-        types |= {name: DECLARED[self._types[name].kind] for name in self._columns.values()}
-        leaves = enumerate(self._wanted_leaves)
-        types |= {f"_key_leaf{number}": DECLARED[self._types[leaf].kind] for number, leaf in leaves}
+        for column in self._columns.values():
+            types[column] = DECLARED[self._types[column].kind]
+        for leaf, column in self._leaf_columns.items():
+            types[column] = DECLARED[self._types[leaf].kind]
         self._database.setconfig(sqlite3.SQLITE_DBCONFIG_DEFENSIVE, False)
         self._database.execute("PRAGMA writable_schema=on")
         self._database.execute("UPDATE sqlite_master SET sql = ? WHERE name = 'data'", (self._definition(types),))
@@ -191,13 +231,15 @@ class RowsWriter:
 
     def selection(self) -> list[tuple[str, str]]:
         """After `write`: each column of the stored table that a query sees, and the name under which it does."""
-        leaves = [(f"_key_leaf{self._wanted_leaves.index(leaf)}", leaf) for leaf in self.leaves]
-        return [(name, name) for name in ("_key", *self._columns.values())] + leaves
+        own = [(name, name) for name in ("_key", *self._columns.values())]
+        leaves = [(self._leaf_columns[leaf], leaf) for leaf in self.leaves]
+        return own + leaves
 
 
 def _leaf(columns: dict[str, Column], name: str) -> Column | None:
     """The values that a name such as `labels[0].name` leads to. A key may hold dots itself, so the rows decide."""
-    for key in sorted((key for key in columns if name.startswith(key)), key=len, reverse=True):
+    keys = [key for key in columns if name.startswith(key)]
+    for key in sorted(keys, key=len, reverse=True):
         found = _below(columns[key], name.removeprefix(key))
         if found is not None:
             return found
@@ -205,6 +247,7 @@ def _leaf(columns: dict[str, Column], name: str) -> Column | None:
 
 
 def _below(column: Column, steps: str) -> Column | None:
+    """The values that steps such as `[0].name` lead to from those of a column."""
     if not steps:
         return column
     if position := _POSITION.match(steps):
@@ -212,22 +255,26 @@ def _below(column: Column, steps: str) -> Column | None:
     objects = [value for value in column if type(value) is dict]
     if not steps.startswith(".") or not objects:
         return None
-    return _leaf({key: members(column, key) for key in keys_of(objects) if steps.startswith(key, 1)}, steps[1:])
+    name = steps.removeprefix(".")
+    inner = {key: members(column, key) for key in keys_of(objects) if name.startswith(key)}
+    return _leaf(inner, name)
 
 
 def _insert(database: sqlite3.Connection, columns: dict[str, Column]) -> None:
-    def statement(rows: int) -> str:
-        row = f"({','.join('?' * len(columns))})"
-        return f"INSERT INTO data ({','.join(map(identifier, columns))}) VALUES {','.join([row] * rows)}"
-
+    """Inserts as many rows at once as a statement takes, and those that are left over one by one."""
     width = len(columns)
     values: list[Any] = [None] * sum(map(len, columns.values()))
     for index, column in enumerate(columns.values()):
         values[index::width] = column
+
+    names = ",".join(map(identifier, columns))
+    one_row = "(" + ",".join("?" * width) + ")"
     at = 0
-    for rows in max(VALUES_AT_ONCE // width, 1), 1:
-        sql, step = statement(rows), rows * width
-        while len(some := values[at : at + step]) == step:
+    for rows_at_once in (max(VALUES_AT_ONCE // width, 1), 1):
+        sql = f"INSERT INTO data ({names}) VALUES " + ",".join([one_row] * rows_at_once)
+        step = rows_at_once * width
+        while at + step <= len(values):
+            some = values[at : at + step]
             try:
                 database.execute(sql, some)
             except (OverflowError, UnicodeEncodeError):
@@ -236,12 +283,14 @@ def _insert(database: sqlite3.Connection, columns: dict[str, Column]) -> None:
 
 
 def _nested_as_json(column: Column) -> Column:
+    """The column with each array and object as its JSON."""
     flat = list(column)
-    places = list(compress(count(), map(_NESTED.__contains__, map(type, column))))
-    # One call for them all is several times as fast as one for each.
+    places = [place for place, value in enumerate(flat) if type(value) in _NESTED]
+    # Encoding them all in one call is several times as fast as a call for each.
     spaced: list[Any] = [_BETWEEN] * (2 * len(places) - 1)
-    spaced[::2] = map(flat.__getitem__, places)
-    for place, text in zip(places, as_json(spaced)[1:-1].split(f',"{_BETWEEN}",'), strict=True):
+    spaced[::2] = [flat[place] for place in places]
+    texts = as_json(spaced)[1:-1].split(f',"{_BETWEEN}",')
+    for place, text in zip(places, texts, strict=True):
         flat[place] = text
     return flat
 
@@ -250,4 +299,6 @@ def _storable(value: Any) -> Any:
     """An integer past 64 bits stays exact as text, and a lone surrogate is spelled as its escape."""
     if type(value) is str:
         return value.encode(errors="backslashreplace").decode()
-    return str(value) if type(value) is int and not -(2**63) <= value < 2**63 else value
+    if type(value) is int and value not in SQL_INTEGERS:
+        return str(value)
+    return value

@@ -32,6 +32,8 @@ _PLACES = {
 }
 _VERSION_NAME = re.compile(r"(?:(?<![A-Za-z])[Vv]|(?<=[a-z])V)(?:ersion|ERSION)$")
 _LARGEST_EXACT_IN_FLOAT = 2**53
+# The integers that SQLite can hold.
+SQL_INTEGERS = range(-(2**63), 2**63)
 
 
 class ValueKind(Enum):
@@ -101,7 +103,7 @@ class ColumnType:
         if self.converts_texts:
             kinds = (kinds | self._converted) - {str, type(None)}
         largest = max(-self._lowest, self._highest)
-        if kinds == {int} and largest < 2**63:
+        if kinds == {int} and largest < SQL_INTEGERS.stop:
             return ValueKind.INTEGER
         if kinds == {float} or (kinds == {int, float} and largest <= _LARGEST_EXACT_IN_FLOAT):
             return ValueKind.REAL
@@ -182,7 +184,7 @@ def _is_exact(numeral: str) -> bool:
             f"{float(numeral):.{len(places)}e}".partition("e")[0],
         )
     if not point:
-        return -(2**63) <= int(numeral) < 2**63
+        return int(numeral) in SQL_INTEGERS
     if _PADDED_TIMESTAMP.fullmatch(numeral):
         return False  # Such as the id of a message in Slack, which needs its last zeros.
     number = float(numeral)
