@@ -26,6 +26,8 @@ _LEAST_HEAD = 1024
 # In a written text, a line that looks like a failure may only be quoted. So its passages are short, and take
 # nothing from the outline: they get this part of the budget, from the head.
 _FOR_FAILURES_IN_WRITING = 1 / 10
+# So this many times less of the text is kept around them.
+_LESS_ROOM_IN_WRITING = 4
 
 
 def map_room(budget: int, head_ratio: float) -> int:
@@ -94,6 +96,8 @@ class LogFinder(Finder):
     def _read(self, window: TextWindow) -> None:
         alike = self._shapes.read(window)
         self._failures.read(window, alike)
+        if self._failures.has_report and not self._shapes.is_complete and not self._has_events:
+            self._shapes.give_up()  # In a tool's varied output, the passages leave too little to be worth the counting.
 
     def trim(self, room: int) -> None:
         self._failures.trim(room)
@@ -133,7 +137,7 @@ class OutlineFinder(Finder):
         self._has_fences = kind in (TextKind.MARKUP, TextKind.TREE)
         self._outline = Outline(outliner_for(kind, opening), ends)
         only = genre.PROGRAM_FAILURE_IN_DIFF if kind is TextKind.DIFF else genre.PROGRAM_FAILURE
-        self._failures = Failures(room // 4, only=only)
+        self._failures = Failures(room // _LESS_ROOM_IN_WRITING, only=only)
 
     def _read(self, window: TextWindow) -> None:
         self._outline.read(window)
@@ -144,7 +148,7 @@ class OutlineFinder(Finder):
         self._outline.close()
 
     def trim(self, room: int) -> None:
-        self._failures.trim(room // 4)
+        self._failures.trim(room // _LESS_ROOM_IN_WRITING)
         self._outline.trim()
 
     def cut(self, budget: int, head_ratio: float) -> Excerpt:

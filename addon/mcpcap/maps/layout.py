@@ -5,7 +5,6 @@ it leaves goes back to the head.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from mcpcap.common.marker import NOTE
 from mcpcap.common.printable import map_lines
@@ -16,7 +15,8 @@ from mcpcap.maps.ends import TAIL_LABEL, Excerpt, TextEnds
 LINES_LABEL = b"[single lines, by their numbers]\n"
 
 
-class MapLine(NamedTuple):
+@dataclass(slots=True)
+class MapLine:
     line: int
     written: bytes
     counts: bool

@@ -2,12 +2,14 @@
 
 import random
 import re
+import tracemalloc
 from collections import Counter
 
 import pytest
 
 from mcpcap.common.marker import is_marked
 from mcpcap.maps.log.shapes import shapes_of
+from mcpcap.maps.text import TextMap
 from tests.support.sketches import excerpt_of, healthy, map_of
 
 BUDGET = 16_000
@@ -183,3 +185,16 @@ def test_a_builds_report_stays_whole_when_its_server_stamps_every_line():
 def test_a_single_line_keeps_160_characters_as_they_are(letter):
     odd = "an  odd one " + letter * 900
     assert map_of(excerpt_of(log_of("step {} went well", {4000: odd}), BUDGET)) == {4001: odd[:160] + "…"}
+
+
+@pytest.mark.parametrize("start", ["10:00:00 INFO", "10:00:00 ERROR", "a.c:3:1: error:"])
+def test_memory_does_not_grow_with_lines_that_all_differ(start):
+    rng = random.Random(1)
+    words = ["".join(rng.choices("ghijklmnop", k=9)) for _ in range(3000)]
+    text_map, held = TextMap(BUDGET, search=True), []
+    tracemalloc.start()
+    for _ in range(40):
+        text_map.feed("".join(f"{start} {' '.join(rng.choices(words, k=12))}\n" for _ in range(1000)).encode())
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert max(held) < 3_000_000

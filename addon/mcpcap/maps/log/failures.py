@@ -21,6 +21,8 @@ _MOST_SHAPES = 2000
 _JUDGED_AT_FIRST = 400
 _JUDGED_PER_WINDOW = 48
 _MOST_EXAMPLES = 100
+# One example is kept for this many bytes of room, which is several times more than could be shown.
+_BYTES_PER_EXAMPLE = 16
 
 # The most places whose surroundings are kept. Only the best can be given a long passage, so the others keep a third.
 _MOST_HITS = 128
@@ -144,6 +146,9 @@ class Failures:
     def trim(self, room: int) -> None:
         self._room = room
         self._keep_best_hits()
+        ranked = sorted(self.by_key.values(), key=lambda shape: (shape.strength, shape.count), reverse=True)
+        for shape in ranked[room // _BYTES_PER_EXAMPLE :]:
+            shape.examples.clear()
 
     def search(self) -> str:
         """A pattern for the failures, in the words that this text has for them."""
@@ -236,7 +241,7 @@ class Failures:
         if shape.examples:
             if shape.strength < severity.ERROR or len(shape.examples) >= _MOST_EXAMPLES:
                 return
-            if self._examples > min(self._room // 32, _MOST_SHAPES):
+            if self._examples > min(self._room // _BYTES_PER_EXAMPLE, _MOST_SHAPES):
                 return
             self._examples += 1
         text = sign.message

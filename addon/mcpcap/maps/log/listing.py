@@ -98,6 +98,7 @@ def _part_for_lines(failures: Failures, *, has_events: bool) -> float:
 
 
 def _hits(layout: Layout, failures: Failures) -> list[LogHit]:
+    """With one for the lines before the tail, if the tail shows a failure: its cause may well be among them."""
     hits = failures.hits
     if not layout.tail or not any(hit.at >= layout.tail_start and hit.score >= severity.TROUBLE for hit in hits):
         return hits

@@ -168,10 +168,13 @@ class Shapes:
                 )
                 self.by_key[key] = Shape(key, alike.copies[group], [example], last=example.offset)
             else:
-                self.is_complete = False
-                self.is_varied = True
+                self.give_up()
                 break
         return alike
+
+    def give_up(self) -> None:
+        self.is_complete = False
+        self.is_varied = True
 
     def trim(self, room: int) -> None:
         """Keeps the commonest, and a good many more than could be shown."""

@@ -45,11 +45,12 @@ class Outline:
         """The entries for the lines from `first` to `last` that fit, in order."""
         entries = self._entries
         start, end = self._places_of(first, last)
-        by_level = sorted(range(start, end), key=lambda place: entries[place][0])
-        ranked = list(dict.fromkeys(self._enclosing(by_level) + by_level))
+        levels = list(map(_LEVEL, entries))
+        by_level = sorted(range(start, end), key=levels.__getitem__)
+        ranked = list(dict.fromkeys(_enclosing(by_level, levels) + by_level))
         if self._outliner.sums_up:
             ranked += [*reversed(range(start)), *range(end, len(entries))]
-        del ranked[budget // _SHORTEST_LINE * 2 :]
+        del ranked[budget // _SHORTEST_LINE * 2 :]  # Writing more would be wasted.
 
         text = written([entries[place] for place in ranked])
         if len(text) > budget:
@@ -57,9 +58,10 @@ class Outline:
         fitting = text[: text.rfind(b"\n", 0, max(budget, 0)) + 1].splitlines(keepends=True)
         counted_level, sums_up = self._outliner.counted_level, self._outliner.sums_up
         lines = []
-        for place, line in sorted(zip(ranked, fitting, strict=False)):
+        written_at = dict(zip(ranked, fitting, strict=False))
+        for place in sorted(written_at):
             level, number, _ = entries[place]
-            lines.append(MapLine(number, line, counted_level in (None, level), sums_up))
+            lines.append(MapLine(number, written_at[place], counted_level in (None, level), sums_up))
         return lines
 
     def named(self, layout: Layout) -> int:
@@ -84,15 +86,6 @@ class Outline:
     def _places_of(self, first: int, last: int) -> tuple[int, int]:
         return bisect_left(self._entries, first, key=_LINE), bisect_right(self._entries, last, key=_LINE)
 
-    def _enclosing(self, by_level: list[int]) -> list[int]:
-        """The last of these entries, after those that it stands under. The tail belongs to them."""
-        last_of_level = {self._entries[place][0]: place for place in by_level}
-        places: list[int] = []
-        for place in last_of_level.values():
-            if not places or place > places[-1]:
-                places.append(place)
-        return places
-
     def _prune(self) -> None:
         """Keeps the entries of the ends, those that may enclose the tail, and the best of the others."""
         entries, ends = self._entries, self._ends
@@ -107,3 +100,13 @@ class Outline:
         kept += set(last_of_level.values()).difference(kept)
         entries[start:end] = sorted(kept, key=_LINE)
         self._prune_at = 2 * len(entries) + 1000
+
+
+def _enclosing(by_level: list[int], levels: list[int]) -> list[int]:
+    """The last of these entries, after those that it stands under. The tail belongs to them."""
+    last_of_level = {levels[place]: place for place in by_level}
+    places: list[int] = []
+    for place in last_of_level.values():
+        if not places or place > places[-1]:
+            places.append(place)
+    return places

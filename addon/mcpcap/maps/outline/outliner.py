@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
+from collections.abc import Iterator
 from functools import lru_cache
 
 from mcpcap.common.printable import map_lines
@@ -65,10 +66,10 @@ class Outliner(ABC):
         found = list(self._pattern.finditer(window.text, window.start, window.end + LOOKAHEAD))
         return found[: bisect_left(found, window.end, key=re.Match.start)]
 
-    def numbered(self, window: TextWindow) -> list[tuple[int, re.Match[bytes]]]:
+    def numbered(self, window: TextWindow) -> Iterator[tuple[int, re.Match[bytes]]]:
         """The same, each after the number of its line."""
         found = self.find(window)
-        return list(zip(window.lines_at([match.start() for match in found]), found, strict=True))
+        return zip(window.lines_at([match.start() for match in found]), found, strict=True)
 
 
 @lru_cache

@@ -83,7 +83,7 @@ class MarkupOutliner(Outliner):
                 if not fences.open:
                     headings.append((len(hashes) + 1, found.start(), 0, found[0][1:]))
                 continue
-            may_underline = not (fences.open or indent or rule == b"```" or rest.strip())
+            may_underline = not (rule == b"```" or fences.open or indent or rest.strip())
             if may_underline and (title := self._title_above(window.text, found.start(), rule)):
                 level, text = title
                 headings.append((level, found.start(), 1, text))

@@ -6,6 +6,7 @@ An item of a list looks like all the others, so its entry has the field that nam
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from mcpcap.maps.outline.outliner import LOOKAHEAD, REST, WIDTH, Outliner, RawEntry
 from mcpcap.maps.windows import TextWindow
@@ -75,17 +76,24 @@ class TreeOutliner(Outliner):
         return entries
 
 
+@lru_cache
+def _line_indented_at_most(spaces: int) -> re.Pattern[bytes]:
+    return re.compile(rb"\n {0,%d}+\S" % spaces)
+
+
 def _named_yaml_node(found: re.Match[bytes]) -> bytes:
     item = _UNNAMED_ITEM.match(found[0])
     if item is None:
         return found[0][1:]
-    text = found.string[found.end() : found.end() + LOOKAHEAD]
-    end = _NEXT_DOCUMENT.search(text) if item[1] is None else re.search(rb"\n {0,%d}+\S" % len(item[1]), text)
-    names = _YAML_NAME.findall(text, 0, end.start() if end else len(text))
+    indent = item[1]
+    next_item = _NEXT_DOCUMENT if indent is None else _line_indented_at_most(len(indent))
+    reach = found.end() + LOOKAHEAD
+    end = next_item.search(found.string, found.end(), reach)
+    names = _YAML_NAME.findall(found.string, found.end(), end.start() if end else reach)
     if not names:
         return found[0][1:]
     _, field, _ = min(names, key=lambda name: (len(name[0]), _NAME_KEYS.index(name[2])))
-    start = b"---" if item[1] is None else item[1] + b"-"
+    start = b"---" if indent is None else indent + b"-"
     return b"%s %s %s" % (start, "…".encode(), field)
 
 
