@@ -18,7 +18,7 @@ from mcpcap.protocol.server import Conversation
 from mcpcap.wire.events import Events
 from mcpcap.wire.hold import PASSED, Fate, Replaced
 from tests.fuzz.queries import queries
-from tests.fuzz.rows import damaged_rows
+from tests.fuzz.rows import damaged_rows, parsers
 from tests.support.core import CAP, FULL_MARKER, HANDLE, compact, pieces, pump, reply, shown, text
 from tests.support.tables import FORMATS, FRAMES, some_rows
 
@@ -380,4 +380,4 @@ def events(seed, core):
     assert output == stream or expected != plain_events(stream)
 
 
-CASES = [skeleton, strings, results, maps, damaged, events, damaged_rows, queries]
+CASES = [skeleton, strings, results, maps, damaged, events, parsers, damaged_rows, queries]

@@ -19,7 +19,8 @@ _FORMS = [
     *(f"{call}(@)" for call in ("", "-", "NOT ", "abs", "max", "sum", "count", "trim", "json", "zeroblob", "char")),
     *["@ BETWEEN @ AND @", "@ NOT IN (@, @)", "@ IN ()", "@ IN (SELECT @ FROM rows)", "CAST(@ AS REAL)"],
     *["CASE WHEN @ THEN @ ELSE @ END", "coalesce(@, @)", "@ COLLATE NOCASE", "rank() OVER (ORDER BY @)"],
-    *["regexp_extract(@, @, @)", "@ REGEXP @", "@ /* ) */", "@ -- '\n", "@ ISNULL", "CAST(@ AS TEXT)", "(@, @) < (@, @)"],
+    *["regexp_extract(@, @, @)", "@ REGEXP @", "@ /* ) */", "@ -- '\n", "@ ISNULL"],
+    *["CAST(@ AS TEXT)", "(@, @) < (@, @)"],
 ]  # fmt: skip
 _STATEMENTS = [
     "SELECT @, @ FROM rows WHERE @",

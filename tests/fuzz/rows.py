@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from contextlib import contextmanager, nullcontext, suppress
+from copy import deepcopy
 from random import Random
 from unittest.mock import patch
 
@@ -11,12 +12,16 @@ from mcpcap.common.limits import Limits
 from mcpcap.reader.answer import answer
 from mcpcap.reader.workers.pool import Workers
 from mcpcap.reader.workers.watchdog import watchdog
+from mcpcap.reading.notations.notation import OPENING
+from mcpcap.reading.readings import rows_in
 from mcpcap.reading.rows import splitter
+from mcpcap.reading.withdrawn import Withdrawn
 from tests.fuzz.tables import ROW_NAME, WRITINGS, damage, reference_rows, some_table
 from tests.support.asking import Cut, RefusedError
-from tests.support.core import FULL_MARKER, HANDLE, shown, text
+from tests.support.core import FULL_MARKER, HANDLE, pieces, shown, text
 from tests.support.tables import FRAMES
 
+_STRETCHES = [300, 1000, 5000, 64 * 1024]
 _ROOMY = 8 * 1024**2
 _COUNTED_UNPARSED = ("yaml", "documents", "array", "wrapped array", "arrays of cells")
 _ANY_INDEX_ENTRIES = re.compile(r"\A(?:(?:row )?\d+: .*\n)*")
@@ -36,8 +41,7 @@ def reader_in_process(core):
 
 
 @contextmanager
-def small_stretches(random):
-    size = random.choice([300, 1000, 5000, 64 * 1024])
+def stretches_of(size):
     with patch.object(splitter, "_SMALLEST_STRETCH", size), patch.object(splitter, "_LARGEST_STRETCH", size):
         yield
 
@@ -87,6 +91,49 @@ def assert_same_rows(names, rows, expected):
             assert is_same_cell(cells[name], written[name]), (name, cells, written)
 
 
+def read_in_stretches(found, data, random):
+    """The rows and what a note would say of them, or None if the reading is withdrawn."""
+    notation, later = deepcopy(found.notation), pieces(data[found.start :], random)
+    row_splitter = splitter.RowSplitter(notation, longest_row=_ROOMY)
+    stretches, rows = [], []
+    try:
+        while not row_splitter.is_stopped and (piece := next(later, None)):
+            stretches += row_splitter.feed(piece)
+        stretches = list(filter(None, [*stretches, *row_splitter.end(), row_splitter.last_row]))
+        for stretch in stretches:
+            written = notation.split(stretch.written)
+            assert len(written) == stretch.rows and b"".join(written) == stretch.written
+            with suppress(Withdrawn):
+                notation.skim(stretch)
+            batch = notation.parse(stretch)
+            assert batch.rows == stretch.rows
+            columns = {name: batch.column(name) for name in batch.names()}
+            rows += ({name: cells[at] for name, cells in columns.items() if cells[at]} for at in range(batch.rows))
+        assert (data + b"\n").startswith(b"".join(stretch.written for stretch in stretches), found.start)
+        return rows, row_splitter.account_for_rest(later)
+    except Withdrawn:
+        return None
+
+
+def parsers(seed, core):
+    """A notation counts, splits and parses the same rows, wherever its stretches end."""
+    random = Random(seed)
+    writing = random.choice(list(WRITINGS.values()))
+    table = some_table(random, random.choice([5, 40]), is_awkward=random.random() < 0.5)
+    written = writing.write(table)
+    for _ in range(random.choice([1, 1, 2, 6])):
+        written = damage(random, written)
+    data = (random.choice(FRAMES) % written).encode(errors="surrogatepass")
+    for found in rows_in(data[:OPENING]):
+        with stretches_of(random.randint(150, 700)):
+            in_stretches = read_in_stretches(found, data, random)
+        with stretches_of(_ROOMY):
+            at_once = read_in_stretches(found, data, random)
+        if in_stretches and at_once:
+            assert len(in_stretches[0]) == len(at_once[0])
+            assert in_stretches == at_once
+
+
 def damaged_rows(seed, core):
     random = Random(seed)
     notation, is_awkward = random.choice(list(WRITINGS)), random.random() < 0.5
@@ -105,7 +152,7 @@ def damaged_rows(seed, core):
     if len(value) <= cap:
         return
 
-    with small_stretches(random):
+    with stretches_of(random.choice(_STRETCHES)):
         result, again = (cut_text(core, value, cap, split) for split in (None, random))
     assert HANDLE.sub("", json.dumps(result)) == HANDLE.sub("", json.dumps(again))
     assert shown(result) <= cap
@@ -114,7 +161,7 @@ def damaged_rows(seed, core):
     is_text = not re.search("[\ud800-\udfff]", value)
     expected = reference_rows(writing, written) if is_text and not is_joined else None
 
-    with small_stretches(random), reader_in_process(core) as read:
+    with stretches_of(random.choice(_STRETCHES)), reader_in_process(core) as read:
         cut = Cut(result, read)
         if is_text and re.search(r"returned [\d,]+ of [\d,]+ rows", cut.marker) and "untrusted" not in frame:
             assert_shows_the_original(cut.shown, value)

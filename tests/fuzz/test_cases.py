@@ -2,8 +2,8 @@ import pytest
 
 from tests.fuzz.cases import CASES
 
-# Each of these cases cuts and queries a whole table.
-_SEEDS = {"damaged_rows": 60, "queries": 15}
+# These cases are much slower than the others, or faster.
+_SEEDS = {"damaged_rows": 60, "queries": 15, "parsers": 400}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)

@@ -44,18 +44,33 @@ def find_json(opening: bytes) -> FoundJson | None:
         if _likeness(opening, start) in passed:
             break  # One like it came before, so they are rows or pages.
         end, is_whole = value_end(text, start)
-        is_bare = not opening[:start].strip() and _OPENING_BRACKET.match(opening, start) is not None
-        if end == len(text) and not is_whole and (len(text) == OPENING or is_bare):
-            return FoundJson(start)
-        follows_other = opening[:start].rstrip().endswith((b"]", b"}")) and bool(passed)
-        if is_whole and 2 * (end - start) > len(text) and len(text) - end <= MAX_PROSE and not follows_other:
-            with suppress(Withdrawn):
-                check_after_json(opening[start : start + 1], opening[end:])
-                return FoundJson(start)
         if is_whole:
+            follows_other = bool(passed) and opening[:start].rstrip().endswith((b"]", b"}"))
+            if not follows_other and _is_most_of(opening, start, end):
+                return FoundJson(start)
             passed.add(_likeness(opening, start))
+        elif end == len(opening) and _may_run_on(opening, start):
+            return FoundJson(start)
         bracket = _OPENING_BRACKET.search(opening, max(end, start + 1), MAX_PROSE)
     return None
+
+
+def _is_most_of(opening: bytes, start: int, end: int) -> bool:
+    """Whether a whole value has only a little prose around it."""
+    if 2 * (end - start) <= len(opening) or len(opening) - end > MAX_PROSE:
+        return False
+    try:
+        check_after_json(opening[start : start + 1], opening[end:])
+    except Withdrawn:
+        return False
+    return True
+
+
+def _may_run_on(opening: bytes, start: int) -> bool:
+    """For a value that isn't whole. If the opening is all of the text, only bare JSON is taken to be cut short."""
+    if len(opening) == OPENING:
+        return True
+    return not opening[:start].strip() and _OPENING_BRACKET.match(opening, start) is not None
 
 
 def value_end(text: str, start: int) -> tuple[int, bool]:

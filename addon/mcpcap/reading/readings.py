@@ -70,6 +70,7 @@ def _follows_rows(trial: FoundRows, before: bytes) -> bool:
 
 
 def _fills(trial: FoundRows, opening: bytes, *, is_whole_text: bool) -> bool:
+    """Whether no more follows the rows than a little prose, or the start of another."""
     notation, data = trial.notation, opening[trial.start :]
     try:
         stretch = notation.take(data, is_last=is_whole_text)
@@ -78,4 +79,6 @@ def _fills(trial: FoundRows, opening: bytes, *, is_whole_text: bool) -> bool:
     rest = data[len(stretch.written) :].rstrip(EMPTY_ROWS)
     if stretch.rows >= 2 and len(rest) <= min(MAX_PROSE, len(stretch.written)):
         return True
-    return not is_whole_text and (stretch.rows >= 2 or not notation.has_cells) and notation.may_go_on(rest)
+    if is_whole_text or (notation.has_cells and stretch.rows < 2):
+        return False
+    return notation.may_go_on(rest)

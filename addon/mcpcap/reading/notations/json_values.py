@@ -14,6 +14,7 @@ from mcpcap.reading.withdrawn import Withdrawn
 
 _ROW_START = re.compile(rb'\{\s*+"|\[\s*+[-\d"\[{]')
 _LATER_ROW = re.compile(rb'^\W{0,8}(?:\{\s*+"|\[\s*+[\[{"])|\[\s*+\{\s*+"', re.MULTILINE)
+_TWO_ON_A_LINE = re.compile(rb"\}[ \t\r]*+\{")
 _SPACE = re.compile(r"[ \t\r\n]*+")
 _TO_LINE_END = re.compile(r"(?:[ \t\r]*+\n)?+")
 _TO_NEXT_ITEM = re.compile(r"\s*+,[ \t\r]*+\n?+")
@@ -21,6 +22,8 @@ _TO_NEXT_ITEM = re.compile(r"\s*+,[ \t\r]*+\n?+")
 _LOG_KEY = re.compile(rb'"(?:@?[Mm]essage|msg|log|Output|level|severity)" *:')
 # An object is a page, and not a row that holds a list, if it has a key like these or nothing but the list.
 _PAGING_KEY = re.compile(r"cursor|next|page|offset|has_?more|continu|total_?(?:count|results)|^ok$", re.IGNORECASE)
+# With one of these, it is a row all the same.
+_NAMING_KEYS = ("id", "name", "title", "url")
 # A page of fewer rows says too little about which fields they all have.
 _TELLING_PAGE = 8
 
@@ -61,6 +64,7 @@ class PageCheck:
 
 class JsonValues(Notation):
     label = "JSON values back to back"
+    step_bytes = b"[{"
 
     def __init__(self) -> None:
         self._values = 0
@@ -71,9 +75,11 @@ class JsonValues(Notation):
         self._pages = PageCheck()
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
-        if self._values and not self._has_pages and (lines := _object_lines(data)).rows:
-            self._values += lines.rows
-            return lines
+        if self._values and not self._has_pages:
+            lines = _object_lines(data)
+            if lines.rows:
+                self._values += lines.rows
+                return lines
         text = data.decode(errors="surrogateescape")
         rows: list[Any] = []
         size = 0
@@ -108,7 +114,8 @@ class JsonValues(Notation):
     def parse(self, stretch: RowStretch) -> RowBatch:
         if stretch.batch:
             return stretch.batch
-        values = parse_json("[" + stretch.written[:-1].replace(b"\n", b",").decode(errors="replace") + "]")
+        items = stretch.written[:-1].replace(b"\n", b",").decode(errors="replace")
+        values = parse_json(f"[{items}]")
         if len(values) != stretch.rows:
             raise Withdrawn("a line holds more than one value")
         return ValueBatch(values)
@@ -158,9 +165,10 @@ class JsonValues(Notation):
             return
         self._bracket = "{"
         lists = [key for key, value in first.items() if are_records(value)]
-        if len(lists) == 1 and (len(first) == 1 or any(_PAGING_KEY.search(key) for key in first)):
-            has_own_name = any(key.lower() in ("id", "name", "title", "url") for key in first)
-            self._has_pages = not has_own_name
+        is_like_page = len(first) == 1 or any(map(_PAGING_KEY.search, first))
+        has_own_name = any(key.lower() in _NAMING_KEYS for key in first)
+        if len(lists) == 1 and is_like_page and not has_own_name:
+            self._has_pages = True
             self._rows_key = lists[0]
 
     def _rows_in(self, value: Any) -> list[Any] | None:
@@ -189,7 +197,8 @@ def _object_lines(data: bytes) -> RowStretch:
     """The whole lines of `data`, if each is an object. This counts JSON Lines without parsing them."""
     size = data.rfind(b"\n") + 1
     lines = count_newlines(data)
-    if data.startswith(b"{") and data.endswith(b"}\n", 0, size) and data.count(b"}\n{", 0, size) == lines - 1:
+    has_outer_braces = data.startswith(b"{") and data.endswith(b"}\n", 0, size)
+    if has_outer_braces and data.count(b"}\n{", 0, size) == lines - 1 and not _TWO_ON_A_LINE.search(data):
         return RowStretch(data[:size], lines)
     return NO_ROWS
 

@@ -40,6 +40,8 @@ class Notation(ABC):
     """Whether the lines on which rows start are worth knowing."""
     has_outline: ClassVar[bool] = False
     """Whether a text of only a few such rows is better shown by its outline."""
+    step_bytes: ClassVar[bytes] = b""
+    """Each of these in a row costs a step in Python or an object, and so far more time than other bytes do."""
     is_log = False
     """Whether the rows are a program's reports, in which failures must be looked for."""
     has_empty_rows = False

@@ -22,6 +22,7 @@ class DrawnRow(NamedTuple):
 
 class PaddedTable(Notation):
     has_cells = True
+    step_bytes = b"\n"
 
     def __init__(self, header_cells: list[str]) -> None:
         self._header_cells = header_cells

@@ -70,6 +70,7 @@ def find(opening: bytes, start: int) -> FoundRows | None:
 
 class PythonRepr(Notation):
     label = "Python's rows"
+    step_bytes = b"[{('"
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
         rows = _rows_in(data)

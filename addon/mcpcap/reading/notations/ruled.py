@@ -21,8 +21,9 @@ _JOINT = re.compile(r"[|+\u2502-\u254b\u2551-\u257f]")
 _HEAVY_BARS = str.maketrans("┃║", "││")
 _UNESCAPED_BAR = re.compile(r"(?<!\\)\|")
 
-# Lines need reading one by one if any is a rule or has an empty first cell, or has psql's sign that a cell goes on.
-_RULE_OR_EMPTY_CELL = re.compile(rb"\n(?:%s*+\n|\|? ++\||\|\|)" % _RULE_BYTES)
+# Lines need reading one by one if any may be a rule or the rest of a wrapped cell, or ends a cell with psql's plus.
+_MAY_BE_RULE = re.compile(rb"\n(?:[|+: \r]|[-=](?![-=]))*+[-=\xe2]%s*+\n" % _RULE_BYTES)
+_EMPTY_FIRST_CELL = re.compile(rb"\n(?:\|? ++\||\|\|)")
 _GOES_ON = re.compile(rb"\+[|\r\n]")
 _NOT_BARS = bytes(range(256)).translate(None, b"|\n")
 
@@ -119,7 +120,9 @@ class RuledTable(PaddedTable):
             return False
         if self._ends_with_bar and not any(lines.count(end) == count for end in (b"|\n", b"|\r\n")):
             return False
-        return not _RULE_OR_EMPTY_CELL.search(b"\n" + lines)
+        if self._may_wrap and _EMPTY_FIRST_CELL.search(b"\n" + lines):
+            return False
+        return not _MAY_BE_RULE.search(b"\n" + lines)
 
     def rows_in(self, lines: list[str]) -> list[DrawnRow]:
         rows: list[DrawnRow] = []

@@ -28,6 +28,8 @@ _ATTRIBUTES = rb"""(?=[\s/>])(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+>"""
 _TO_LINE_END = re.compile(rb"(?:[ \t\r]*+\n)?+")
 _HTML = re.compile(rb"<(?:html|body|div|section|article|main|p|h\d|table|ul)[\s>]", re.IGNORECASE)
 _EARLIER_TAG = re.compile(rb"^\W{0,8}<", re.MULTILINE)
+# Counting an element takes time for each of those around it, so the sample ends at one that lies deeper than this.
+_DEEPEST_SAMPLED = 32
 _KNOWN_ROWS = (("channel", "item"), ("feed", "entry"))
 # The name of the field for an element's own text.
 _TEXT = "_text"
@@ -73,7 +75,7 @@ class _ElementCount:
             self._end("")
 
     def _start(self, name: str, _attributes: dict[str, str]) -> None:
-        if len(self._open) > MAX_DEPTH:
+        if len(self._open) > _DEEPEST_SAMPLED:
             raise Withdrawn
         path = (*self._open[-1][0], name) if self._open else ()
         at = self._offset + self._parser.CurrentByteIndex
@@ -103,6 +105,7 @@ class _ElementCount:
 class XmlElements(Notation):
     label = "XML"
     has_outline = True
+    step_bytes = b"<"
 
     def __init__(self, *, name: bytes, parent: bytes) -> None:
         self.is_log = name == b"testcase"

@@ -36,13 +36,15 @@ def find_documents(opening: bytes, start: int) -> FoundRows | None:
 class _YamlRows(Notation):
     label = "YAML"
     has_outline = True
+    step_bytes = b"\n"
 
     def __init__(self, *, next_row: re.Pattern[bytes], after_rows: re.Pattern[bytes]) -> None:
         """Each pattern matches the line end before such a line."""
         self._next_row = next_row
         self._after_rows = after_rows
         self._parser = yaml_values.YamlParser()
-        self._has_ended = self._breaks_off = False
+        self._has_ended = False
+        self._breaks_off = False
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
         if self._has_ended:
@@ -99,7 +101,8 @@ class YamlList(_YamlRows):
 
     def parse(self, stretch: RowStretch) -> RowBatch:
         lists = self._parser.documents(stretch.written, cells_at_depth=2)
-        return self._batch(lists[0] if len(lists) == 1 and isinstance(lists[0], list) else [], stretch)
+        is_one_list = len(lists) == 1 and isinstance(lists[0], list)
+        return self._batch(lists[0] if is_one_list else [], stretch)
 
 
 class YamlDocuments(_YamlRows):

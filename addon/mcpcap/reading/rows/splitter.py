@@ -1,5 +1,6 @@
 """Takes a text from its first row on, gives it back in stretches of whole rows, and accounts for what follows them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -19,7 +20,8 @@ _LONGEST_REMARK = 256
 class RowSplitter:
     """Its methods raise Withdrawn if the text contradicts the notation."""
 
-    def __init__(self, notation: Notation, *, longest_row: int) -> None:
+    def __init__(self, notation: Notation, *, longest_row: int, most_steps: float = math.inf) -> None:
+        """It gives up on a row that goes on after `most_steps` of its notation's `step_bytes`."""
         self.count = 0
         self.size = 0
         """Of the rows so far."""
@@ -33,6 +35,7 @@ class RowSplitter:
         """The text's last line had none."""
         self._notation = notation
         self._longest_row = longest_row
+        self._most_steps = most_steps
         self._window = _SMALLEST_STRETCH
         self._held: RowStretch | None = None
 
@@ -60,10 +63,12 @@ class RowSplitter:
             stretch = self._notation.take(data, is_last=is_all)
             if not stretch.rows and not is_all:
                 if self._window <= self._longest_row and self._notation.may_go_on(data):
+                    if sum(map(data.count, self._notation.step_bytes)) > self._most_steps:
+                        raise Withdrawn("a row has too many parts")
                     self._window *= 2
                     continue
                 stretch = self._notation.take(data, is_last=True)
-                if stretch.rows == 1 and len(stretch.written) > max(data.rfind(b"\n"), self._longest_row):
+                if stretch.rows == 1 and len(stretch.written) > data.rfind(b"\n") >= 0:
                     stretch = NO_ROWS  # It is only as much of a row as the window holds.
             if not stretch.rows:
                 self.is_stopped = not is_all

@@ -17,6 +17,8 @@ from mcpcap.reading.withdrawn import Withdrawn
 FEWEST_ROWS = 8
 # YAML and XML with fewer rows are shown by their outline.
 _FEWEST_BESIDE_OUTLINE = 4
+# One row is read at once, and with more steps than this it would hold up other traffic.
+_MOST_STEPS_IN_ROW = 24_000
 _TREE_SAMPLE = 16 * 1024
 _KEY_OF_LIST = re.compile(rb'"(\w++)":\s*+\[\s*+\{')
 
@@ -38,7 +40,7 @@ class TableSurvey:
 
     def __init__(self, notation: Notation, room: int) -> None:
         self._notation = notation
-        self._splitter = RowSplitter(notation, longest_row=LONGEST_ROW)
+        self._splitter = RowSplitter(notation, longest_row=LONGEST_ROW, most_steps=_MOST_STEPS_IN_ROW)
         self._tally = Tally(notation, room)
 
     @property
