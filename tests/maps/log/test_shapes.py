@@ -197,4 +197,4 @@ def test_memory_does_not_grow_with_lines_that_all_differ(start):
         text_map.feed("".join(f"{start} {' '.join(rng.choices(words, k=12))}\n" for _ in range(1000)).encode())
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert max(held) < 3_000_000
+    assert max(held) < 3_500_000

@@ -17,7 +17,7 @@ from mcpcap.maps.windows import CONTEXT, TextWindow
 _CROWD = 400
 # Limits on the work and the memory, whatever the text. Beyond them the counts are only lower bounds.
 _MOST_SIGNS_IN_WINDOW = 2000
-_MOST_SHAPES = 2000
+_MOST_SHAPES = 1000
 _JUDGED_AT_FIRST = 400
 _JUDGED_PER_WINDOW = 48
 _MOST_EXAMPLES = 100
