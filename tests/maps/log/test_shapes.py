@@ -198,3 +198,31 @@ def test_memory_does_not_grow_with_lines_that_all_differ(start):
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert max(held) < 3_500_000
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_single_line_is_the_line_of_its_number_however_the_log_comes(seed):
+    rng = random.Random(seed)
+    kinds = [
+        *EVENTS,
+        "FAILED test {}",
+        "",
+        "a.c:{}:1: warning: unused",
+        "語" * 300 + " error: {}",
+        "job exited with {}",
+    ]
+    weights = [rng.random() ** 9 for _ in kinds]
+    lines = [kind.format(n) for n, kind in enumerate(rng.choices(kinds, weights, k=rng.choice([2000, 12_000])))]
+    colour, line_end = rng.choice(["", "\x1b[1m"]), rng.choice(["\n", "\r\n"])
+    log = (rng.choice(["", "\ufeff"]) + "".join(colour + line + line_end for line in lines)).encode()
+    skipped = rng.choice([0, 3000])
+    budget = rng.choice([900, 4000, BUDGET])
+    text_map = TextMap(budget, search=True)
+    text_map.skip(b"1,\n" * skipped)
+    for at in range(0, len(log), step := rng.choice([777, 300_000])):
+        text_map.feed(log[at : at + step])
+    excerpt = text_map.cut(budget, 0.75)
+    assert len(whole(excerpt).encode()) <= budget
+    for number, shown in map_of(excerpt).items():
+        assert shown.partition(" (\u00d7")[0].strip("…") in lines[number - skipped - 1]
+    assert not excerpt.search or re.search(excerpt.search, "\n".join(lines))

@@ -90,10 +90,9 @@ class AlikeLines:
         # Only where one line of a group has a telling number do all the lines need a second look.
         first_lines = b"\n".join(self.lines)
         self._telling = [pattern for pattern in _TELLING if pattern.search(first_lines)]
-        plain_keys = keys.copy()
-        for pattern in self._telling:
-            _add_telling_numbers(pattern, text, keys)
-        if keys != plain_keys:
+        if self._telling:
+            for pattern in self._telling:
+                _add_telling_numbers(pattern, text, keys)
             self._group(text, keys)
 
     def shapes(self) -> list[bytes]:
