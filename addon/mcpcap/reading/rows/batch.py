@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from itertools import chain, count, repeat
+from itertools import chain, repeat
 from typing import Any
 
 type Column = Sequence[Any]
@@ -13,6 +13,7 @@ class RowBatch(ABC):
     keys: list[str] | None = None
     """Of the rows, if they are the members of a map."""
     has_cells = False
+    """Whether they are those of a table of text cells, which may have a line of totals."""
 
     @abstractmethod
     def names(self) -> Iterable[str]:
@@ -61,10 +62,11 @@ class ValueBatch(RowBatch):
         self.rows = len(values)
         self._records: list[dict[str, Any]] = values
         self._columns: dict[str, Column] = {}
+        """Where they can be had at once. Otherwise each is taken from the records when it is needed."""
         kinds = set(map(type, values))
         if kinds.isdisjoint((dict, list)):
             self._columns = {"value": values}
-        elif kinds == {list} and len(set(map(len, values))) == 1 and values[0]:
+        elif kinds == {list} and _are_of_one_width(values):
             self._columns = _as_record(list(zip(*values, strict=True)))
         elif kinds != {dict}:
             self._records = list(map(_as_record, values))
@@ -79,6 +81,11 @@ class ValueBatch(RowBatch):
 
     def values_in_row(self) -> int:
         return len(self._columns) or sum(map(len, self._records)) // self.rows
+
+
+def _are_of_one_width(rows: list[list[Any]]) -> bool:
+    widths = set(map(len, rows))
+    return len(widths) == 1 and 0 not in widths
 
 
 def _as_record(value: Any) -> dict[str, Any]:
@@ -102,8 +109,9 @@ _POSITION_NAMES = position_names(2048)
 
 def keys_of(records: Sequence[dict[str, Any]]) -> Iterable[str]:
     """In order of appearance."""
-    if len(set[str]().union(*records)) == len(records[0]):
-        return records[0]
+    all_keys = set[str]().union(*records)
+    if len(all_keys) == len(records[0]):
+        return records[0]  # The usual case, which is quicker to test for than to work out.
     return dict.fromkeys(chain.from_iterable(records))
 
 
@@ -130,7 +138,10 @@ class ColumnNames:
 
     def add(self, field: str) -> str:
         name = field.encode(errors="backslashreplace").decode().replace("\0", r"\0")
-        options = chain([name], (f"{name}_{number}" for number in count(2)))
-        free = next(option for option in options if option.encode().lower() not in self._taken)
+        free = name
+        number = 1
+        while free.encode().lower() in self._taken:
+            number += 1
+            free = f"{name}_{number}"
         self._taken.add(free.encode().lower())
         return free

@@ -23,6 +23,7 @@ _ALL_NUMERALS = re.compile(rf"\0(?:(?:{_NUMERAL}|null)\0)*+")
 # A float holds any 15 digits, and an integer any 18.
 _LONG_NUMERAL = re.compile(r"\0(-?+[0-9.]{17,}+[^\0]*+)")
 _PADDED_TIMESTAMP = re.compile(r"[0-9]{10,}\.[0-9]*0")
+# How many decimal places a column's numerals have. Some mixtures show that they are no quantities.
 _PLACES = {
     "none": re.compile(r"\0-?[0-9]++\0"),
     "one": re.compile(r"\.[0-9]\0"),
@@ -30,7 +31,9 @@ _PLACES = {
     "three or more": re.compile(r"\.[0-9]{3}"),
     "not as in thousands": re.compile(r"\0(?!-?[0-9]{1,3}\0|-?[1-9][0-9]{0,2}\.[0-9]{3}\0|null\0|\Z)"),
 }
+# A name that ends in the word, as `api_version` and `apiVersion` do and `conversion` doesn't.
 _VERSION_NAME = re.compile(r"(?:(?<![A-Za-z])[Vv]|(?<=[a-z])V)(?:ersion|ERSION)$")
+_NONE = type(None)
 _LARGEST_EXACT_IN_FLOAT = 2**53
 # The integers that SQLite can hold.
 SQL_INTEGERS = range(-(2**63), 2**63)
@@ -65,11 +68,16 @@ class ColumnType:
             if converted is not None:
                 column, kinds = converted, set(map(type, converted))
                 self._converted |= kinds
-        if kinds <= {int, float, type(None)}:
-            numbers = [value for value in column if value is not None] if type(None) in kinds else column
-            self._lowest = min(self._lowest, min(numbers, default=math.inf))
-            self._highest = max(self._highest, max(numbers, default=-math.inf))
+        if kinds <= {int, float, _NONE}:
+            self._widen_span(column, kinds)
         return column
+
+    def _widen_span(self, numbers: Column, kinds: set[type]) -> None:
+        if _NONE in kinds:
+            numbers = [value for value in numbers if value is not None]
+        if numbers:
+            self._lowest = min(self._lowest, min(numbers))
+            self._highest = max(self._highest, max(numbers))
 
     @property
     def was_given(self) -> bool:
@@ -77,12 +85,16 @@ class ColumnType:
 
     @property
     def may_hold_numbers(self) -> bool:
-        return self._given <= {int, float, type(None), str} and not (self._keeps_texts and str in self._given)
+        if self._keeps_texts and str in self._given:
+            return False
+        return self._given <= {int, float, str, _NONE}
 
     @property
     def span(self) -> tuple[float, float] | None:
         """The least and the greatest value, if it holds numbers."""
-        return (self._lowest, self._highest) if self.kind in (ValueKind.INTEGER, ValueKind.REAL) else None
+        if self.kind not in (ValueKind.INTEGER, ValueKind.REAL):
+            return None
+        return self._lowest, self._highest
 
     def settle(self) -> bool:
         """After the last value. Says whether `add` converted texts that must stay, which from now on it leaves."""
@@ -94,14 +106,14 @@ class ColumnType:
     def converts_texts(self) -> bool:
         if self._keeps_texts or self._may_be_versions or self._may_be_thousands:
             return False
-        kinds = (self._given | self._converted) - {str, type(None)}
-        return kinds == {bool} or (bool(kinds) and kinds <= {int, float})
+        kinds = (self._given | self._converted) - {str, _NONE}
+        return kinds in ({bool}, {int}, {float}, {int, float})
 
     @property
     def kind(self) -> ValueKind:
-        kinds = self._given - {type(None)}
+        kinds = self._given - {_NONE}
         if self.converts_texts:
-            kinds = (kinds | self._converted) - {str, type(None)}
+            kinds = (kinds | self._converted) - {str, _NONE}
         largest = max(-self._lowest, self._highest)
         if kinds == {int} and largest < SQL_INTEGERS.stop:
             return ValueKind.INTEGER
@@ -109,7 +121,9 @@ class ColumnType:
             return ValueKind.REAL
         if kinds == {bool}:
             return ValueKind.BOOLEAN
-        return ValueKind.TEXT if kinds == {str} else ValueKind.MIXED
+        if kinds == {str}:
+            return ValueKind.TEXT
+        return ValueKind.MIXED
 
     @property
     def _may_be_versions(self) -> bool:
@@ -128,17 +142,20 @@ class ColumnType:
         if not kinds.isdisjoint((dict, list, type(...))):
             return None
         texts = column if kinds == {str} else [_as_text(value) for value in column]
-        joined = "\0" + "\0".join(texts) + "\0"
+        joined = _joined(texts)
         if not _ALL_NUMERALS.fullmatch(joined):
             if not _may_convert(texts[0]):
                 return None  # Most columns of text end here.
             plain = {text: _plain(text) for text in set(texts)}
             if set(plain.values()) <= _CONSTANTS.keys():
-                return list(map({text: _CONSTANTS[word] for text, word in plain.items()}.__getitem__, texts))
-            joined = "\0" + "\0".join(map(plain.__getitem__, texts)) + "\0"
+                constants = {text: _CONSTANTS[word] for text, word in plain.items()}
+                return [constants[text] for text in texts]
+            joined = _joined([plain[text] for text in texts])
             if not _ALL_NUMERALS.fullmatch(joined):
                 return None
-        if joined.count("\0") != len(texts) + 1 or not all(map(_is_exact, _LONG_NUMERAL.findall(joined))):
+
+        has_own_nul = joined.count("\0") != len(texts) + 1
+        if has_own_nul or not all(map(_is_exact, _LONG_NUMERAL.findall(joined))):
             return None
         self._note_places(joined)
         converted: list[Any] = json.loads("[" + joined[1:-1].replace("\0", ",") + "]")
@@ -148,6 +165,10 @@ class ColumnType:
         for name, pattern in _PLACES.items():
             if name not in self._places and pattern.search(joined):
                 self._places.add(name)
+
+
+def _joined(texts: Column) -> str:
+    return "\0" + "\0".join(texts) + "\0"
 
 
 def _as_text(value: object) -> str:
@@ -179,10 +200,9 @@ def _is_exact(numeral: str) -> bool:
     mantissa, _, exponent = numeral.lower().partition("e")
     _, point, places = mantissa.partition(".")
     if exponent:
-        return mantissa in (
-            repr(float(numeral)).partition("e")[0],
-            f"{float(numeral):.{len(places)}e}".partition("e")[0],
-        )
+        shortest = repr(float(numeral))
+        padded = f"{float(numeral):.{len(places)}e}"
+        return mantissa in (shortest.partition("e")[0], padded.partition("e")[0])
     if not point:
         return int(numeral) in SQL_INTEGERS
     if _PADDED_TIMESTAMP.fullmatch(numeral):

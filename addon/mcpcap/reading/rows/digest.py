@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from enum import IntEnum
+from typing import NamedTuple
 
 from mcpcap.common.marker import NOTE, quoted_name, quoted_value
 from mcpcap.reading.json_document import cell_names
 from mcpcap.reading.rows.batch import ColumnNames, position_names, step_name
-from mcpcap.reading.rows.fields import Field, FieldTree, StandIn
+from mcpcap.reading.rows.fields import CountedValue, Field, FieldPath, FieldTree, StandIn
 from mcpcap.reading.rows.trees import TreeDigest
 
 # In a marker, a digest takes at most this many bytes, and one byte in this many of the budget for its rows.
@@ -16,6 +17,11 @@ LONGEST_DIGEST = 1500
 DIGEST_ONE_IN = 6
 # How many of a field's values are counted, from its shortest wording to its fullest.
 _LISTED = (2, 5, 11)
+# A field with no more values than this always gets counts.
+_FEW_VALUES = _LISTED[1]
+# Values are equally common if the commonest has less than this many times the rows of the first that goes unlisted.
+_EVEN_RATIO = 1.2
+# In characters.
 _LONGEST_NUMBER = 30
 # Counts are given where the commonest values make up this part of the rows, and for numbers where one has this part.
 _TELLING_PART = 1 / 4
@@ -26,7 +32,27 @@ _SURELY_NAMED = 20
 _MOST_DULL_LEAVES = 8
 _MORE = "more fields"
 
-type FieldPath = tuple[str | int, ...]
+
+class _Priority(IntEnum):
+    """The order in which the words of a digest get the budget. A dull field is the same in every row, or in none."""
+
+    NAME = 0
+    SHORT_COUNTS = 1
+    LONGER_COUNTS = 2
+    DULL_FIELD = 3
+    FULL_COUNTS = 4
+    DULL_LEAF = 5
+
+
+_PRIORITIES_OF_WORDINGS = (_Priority.SHORT_COUNTS, _Priority.LONGER_COUNTS, _Priority.FULL_COUNTS)
+
+
+class _Improvement(NamedTuple):
+    priority: _Priority
+    place: int
+    """Of the field."""
+    level: int
+    """0 for its name alone, and from 1 on one of its wordings."""
 
 
 class RareRow(NamedTuple):
@@ -79,54 +105,74 @@ class Digest:
         return replace(self, column_names=dict(zip(self.column_names, distinct_names, strict=True)))
 
     def name_of(self, path: FieldPath) -> str:
-        return quoted_name(self.column_names[path[0]] + "".join(map(step_name, path[1:])))
+        top, *steps = path
+        return quoted_name(self.column_names[top] + "".join(map(step_name, steps)))
 
     def lines(self) -> list[str]:
         """All of it, a field to a line."""
         lines = [self._worded(each, len(each.wordings)) for each in self.fields]
-        return [*lines, _MORE] if self.has_more_fields else lines
+        if self.has_more_fields:
+            lines.append(_MORE)
+        return lines
 
     def words(self, total: int, budget: int) -> str:
         """For a list of `total` rows, in a small part of the budget that they have."""
-        if [(each.path, each.wordings) for each in self.fields] == [(("value",), ())]:
-            return ""  # Plain values of which nothing can be said.
+        if self._has_nothing_to_say():
+            return ""
         opening = f"In the first {self.covered:,}: " if self.covered < total else ""
-        left = min(budget // DIGEST_ONE_IN, LONGEST_DIGEST) - len(opening) - len(_MORE)
-        chosen: dict[int, str] = {}
-        for place, level in self._improvements():
-            text = self._worded(self.fields[place], level) + "; "
-            cost = len(text.encode()) - len(chosen.get(place, "").encode())
-            if cost <= left:
-                chosen[place] = text
-                left -= cost
+        size = min(budget // DIGEST_ONE_IN, LONGEST_DIGEST)
+        chosen = self._wordings_within(size - len(opening) - len(_MORE))
         if not chosen:
             return ""
-        text = opening + "".join(chosen[place] for place in sorted(chosen))
-        return text + _MORE if self.has_more_fields or len(chosen) < len(self.fields) else text.removesuffix("; ")
+        if self.has_more_fields or len(chosen) < len(self.fields):
+            chosen.append(_MORE)
+        return opening + "; ".join(chosen)
 
     def fullest_words(self, total: int) -> str:
         return self.words(total, budget=DIGEST_ONE_IN * LONGEST_DIGEST)
 
-    def _improvements(self) -> list[tuple[int, int]]:
-        """Each field's place with a level of wording for it, in the order in which they deserve the budget."""
-        ranked = []
+    def _has_nothing_to_say(self) -> bool:
+        """Whether the rows are plain values, with no range and no telling counts."""
+        return len(self.fields) == 1 and self.fields[0].path == ("value",) and not self.fields[0].wordings
+
+    def _wordings_within(self, budget: int) -> list[str]:
+        """For as many fields as fit, in their order."""
+        chosen: dict[int, str] = {}
+        costs: dict[int, int] = {}
+        for _, place, level in self._improvements():
+            text = self._worded(self.fields[place], level)
+            cost = len(text.encode()) + len("; ")
+            increase = cost - costs.get(place, 0)
+            if increase <= budget:
+                chosen[place] = text
+                costs[place] = cost
+                budget -= increase
+        return [chosen[place] for place in sorted(chosen)]
+
+    def _improvements(self) -> list[_Improvement]:
+        """In the order in which they deserve the budget."""
+        found = []
         dull_leaves = 0
         for place, each in enumerate(self.fields):
             is_top = len(each.path) == 1
+            fullest = len(each.wordings)
             if is_top and place < _SURELY_NAMED:
-                ranked.append((0, place, 0))
+                found.append(_Improvement(_Priority.NAME, place, level=0))
             if each.varies:
-                ranked += [(2 * level - 1, place, level) for level in range(1, len(each.wordings) + 1)]
+                for level, priority in enumerate(_PRIORITIES_OF_WORDINGS[:fullest], 1):
+                    found.append(_Improvement(priority, place, level))
             elif is_top:
-                ranked.append((4, place, len(each.wordings)))
+                found.append(_Improvement(_Priority.DULL_FIELD, place, level=fullest))
             elif dull_leaves < _MOST_DULL_LEAVES or each.path in self.named_by:
-                ranked.append((6, place, len(each.wordings)))
+                found.append(_Improvement(_Priority.DULL_LEAF, place, level=fullest))
                 dull_leaves += 1
-        return [(place, level) for _, place, level in sorted(ranked)]
+        return sorted(found)
 
     def _worded(self, each: FieldDigest, level: int) -> str:
         name = self.name_of(each.path)
-        return f"{name}: {each.wordings[level - 1]}" if level else name
+        if level == 0:
+            return name
+        return f"{name}: {each.wordings[level - 1]}"
 
     def rare_words(self, *, missing: range, shown: int, total: int) -> str:
         """How many of the rare rows are in view, given `shown` of those that are among the `missing` rows."""
@@ -137,45 +183,60 @@ class Digest:
         among = f" among the first {self.covered:,}" if self.covered < total else ""
         if shown < found:
             return f", with {shown:,} of {found:,} rare ones{among}"
-        return f", with the {found:,} rare ones{among}" if found > 1 else f", with the one rare row{among}"
+        if found == 1:
+            return f", with the one rare row{among}"
+        return f", with the {found:,} rare ones{among}"
 
 
 def digests_of(fields: FieldTree) -> Iterator[FieldDigest]:
-    """A leaf that divides the rows just as a field before it does, as a user's URL and login do, gets no counts."""
-    divisions = set()
+    """A deep leaf gets no counts if an earlier field divides the rows in the same way, as a login does for a URL."""
+    divisions: set[bytes] = set()
     for each in fields:
         digest = _digest_of_field(each)
-        division = bytes(each.counts.rows) if each.counts else None
-        if digest and digest.varies and division in divisions and len(each.path) > 2:
-            digest = FieldDigest(each.path, wordings=(), varies=False)
-        if digest:
-            yield digest
-        if digest and digest.varies and division:
+        if digest is None:
+            continue
+        if digest.varies and each.counts:
+            division = bytes(each.counts.rows)
+            if division in divisions and len(each.path) > 2:
+                digest = FieldDigest(each.path, wordings=(), varies=False)
             divisions.add(division)
+        yield digest
 
 
 def _digest_of_field(field: Field) -> FieldDigest | None:
     """None for a field of which its leaves say everything."""
     values = field.values()
-    is_one_nested_value = len(values) == 1 and values[0][0] in (StandIn.ARRAY, StandIn.OBJECT)
+    is_one_nested_value = len(values) == 1 and values[0].value in (StandIn.ARRAY, StandIn.OBJECT)
     if is_one_nested_value and field.children:
         return None
     span = _span(field)
     if is_one_nested_value or not _are_telling(values, is_spread=bool(span)):
-        return FieldDigest(field.path, wordings=(span,) if span else (), varies=bool(span))
+        if span:
+            return FieldDigest(field.path, wordings=(span,), varies=True)
+        return FieldDigest(field.path, wordings=(), varies=False)
 
-    # That a leaf is null where its parent is says nothing new.
-    is_top_or_never_null = len(field.path) == 1 or all(value is not None for value, _ in values)
-    wordings = []
+    different = len(values)
+    if len(field.path) > 1 and any(each.value is None for each in values):
+        different -= 1  # That a leaf is null where its parent is says nothing new.
     # Where many values are equally common, a few of them say as much as a dozen.
-    is_even = len(values) > _LISTED[-1] + 1 and values[0][1] < 1.2 * values[_LISTED[-1]][1]
-    for most in _LISTED[:1] if is_even else _LISTED:
-        listed = values if len(values) == most + 1 else values[:most]
-        parts = [_counted(value, times) for value, times in listed]
-        if others := len(values) - len(listed):
-            parts = [*filter(None, [span]), *parts, f"{others} other values"]
-        wordings.append(", ".join(parts))
-    return FieldDigest(field.path, wordings=tuple(wordings), varies=len(values) > (1 if is_top_or_never_null else 2))
+    lengths = _LISTED[:1] if _are_even(values) else _LISTED
+    wordings = tuple(_wording(values, most=most, span=span) for most in lengths)
+    return FieldDigest(field.path, wordings=wordings, varies=different > 1)
+
+
+def _are_even(values: list[CountedValue]) -> bool:
+    unlisted = values[_LISTED[-1] :]
+    return len(unlisted) > 1 and values[0].times < _EVEN_RATIO * unlisted[0].times
+
+
+def _wording(values: list[CountedValue], *, most: int, span: str) -> str:
+    """The `most` commonest values with their counts. One more is listed rather than called "1 other"."""
+    if len(values) <= most + 1:
+        return ", ".join(map(_counted, values))
+    parts = [span] if span else []
+    parts += map(_counted, values[:most])
+    parts.append(f"{len(values) - most} other values")
+    return ", ".join(parts)
 
 
 def _span(field: Field) -> str:
@@ -186,26 +247,35 @@ def _span(field: Field) -> str:
     return words if len(words) <= 2 * _LONGEST_NUMBER else ""
 
 
-def _are_telling(values: list[tuple[Any, int]], *, is_spread: bool) -> bool:
+def _are_telling(values: list[CountedValue], *, is_spread: bool) -> bool:
     """Counts say nothing of values that are nearly all different, or of numbers that are spread over a range."""
-    present = [(value, times) for value, times in values if value is not None]
-    rows = sum(times for _, times in present)
-    if not values or values[0][1] == 1:
+    if not values or values[0].times == 1:
         return False
-    if any(type(value) is str and NOTE.search(value.encode(errors="replace")) for value, _ in present):
+    present = [each for each in values if each.value is not None]
+    if any(_has_note(each.value) for each in present):
         return False  # The notes that stand for base64 are alike where the values are not.
-    if len(present) <= _LISTED[1]:
+    if len(present) <= _FEW_VALUES:
         return True
+
+    rows = sum(each.times for each in present)
     if is_spread:
-        return present[0][1] > max(rows * _TELLING_PART_OF_ONE_NUMBER, 1)
-    return sum(times for _, times in present[: _LISTED[-1]] if times > 1) >= rows * _TELLING_PART
+        return present[0].times > max(rows * _TELLING_PART_OF_ONE_NUMBER, 1)
+    repeated = [each.times for each in present[: _LISTED[-1]] if each.times > 1]
+    return sum(repeated) >= rows * _TELLING_PART
 
 
-def _counted(value: Any, times: int) -> str:
+def _has_note(value: object) -> bool:
+    return isinstance(value, str) and NOTE.search(value.encode(errors="replace")) is not None
+
+
+def _counted(counted: CountedValue) -> str:
+    value, times = counted
     if isinstance(value, str):
         return f"{quoted_value(value)} {times:,}"
-    if value is None or isinstance(value, StandIn):
-        return f"{value.value if value else 'null'} {times:,}"
+    if value is None:
+        return f"null {times:,}"
+    if isinstance(value, StandIn):
+        return f"{value.value} {times:,}"
     number = str(value)
     if len(number) > _LONGEST_NUMBER:
         number = number[:_LONGEST_NUMBER] + "…"

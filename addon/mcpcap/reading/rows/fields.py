@@ -1,26 +1,37 @@
 """Counts what each field of some rows holds, and each leaf inside a nested field."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpcap.reading.rows.batch import Column, RowBatch, keys_of, members
 from mcpcap.reading.rows.column_type import ColumnType, converted
 from mcpcap.reading.rows.totals import ColumnSum
 
+type Step = str | int
+"""A key of an object, or a position in an array."""
+
+type FieldPath = tuple[Step, ...]
+
+# So many of a list's top-level fields are counted, and so many fields and leaves in all.
 MOST_TOP_FIELDS = 64
 MOST_FIELDS = 256
 # Lists of up to this many items may get an index, for which each field's texts are kept.
 MOST_NAMED = 1000
+# Leaves are followed to this depth.
 _DEEPEST = 6
 # An object with more keys than this among the rows is a map, and a longer array is a list. Neither has leaves.
 _MOST_KEYS = 48
 _LONGEST_TUPLE = 2
 # A field's values are counted while they are at most 256, so that each row takes one byte, and no longer than this.
 _MOST_COUNTED_CHARACTERS = 32 * 1024
+# Up to this many values, it is quicker to count each in a batch than to find out which of them it has.
+_FEW_CODES = 8
+# Texts that are longer than this on average name no rows. The first rows are allowed the length of a few more.
 _LONGEST_MEAN_TEXT = 200
+_SPARE_ROWS = 8
 
 _NONE = type(None)
 # A notation that only skims its rows gives `...` for a value that it didn't read.
@@ -40,11 +51,27 @@ class StandIn(Enum):
     __hash__ = object.__hash__  # That of an Enum runs in Python, once for each row.
 
 
+# For each type: what stands in for a value that is false or empty, and for any other.
 _STAND_INS = {
     bool: (StandIn.FALSE, StandIn.TRUE),
     list: (StandIn.EMPTY_ARRAY, StandIn.ARRAY),
     dict: (StandIn.EMPTY_OBJECT, StandIn.OBJECT),
 }
+
+
+class CountedValue(NamedTuple):
+    value: Any
+    times: int
+    """How many rows have it."""
+
+
+def _with_stand_ins(column: Column, kinds: set[type]) -> Column:
+    if kinds.isdisjoint(_STAND_INS):
+        return column
+    if len(kinds) == 1:
+        pair = _STAND_INS[type(column[0])]
+        return list(map(pair.__getitem__, map(bool, column)))
+    return [_STAND_INS[type(value)][bool(value)] if type(value) in _STAND_INS else value for value in column]
 
 
 class ValueCounts:
@@ -61,40 +88,44 @@ class ValueCounts:
 
     def add(self, column: Column, kinds: set[type]) -> bool:
         """False once there are too many values, or too long ones, to go on."""
-        if len(kinds) == 1 and (pair := _STAND_INS.get(type(column[0]))):
-            column = list(map(pair.__getitem__, map(bool, column)))
-        elif not kinds.isdisjoint(_STAND_INS):
-            column = [_STAND_INS[type(value)][bool(value)] if type(value) in _STAND_INS else value for value in column]
         known = len(self._codes)
         try:
-            codes = bytes(map(self._codes.__getitem__, column))
+            codes = bytes(map(self._codes.__getitem__, _with_stand_ins(column, kinds)))
         except ValueError:
-            return False
+            return False  # A code is too large for a byte.
         self.rows += codes
-        for code in range(len(self._codes)) if len(self._codes) <= 8 else set(codes):
+
+        possible: Iterable[int] = range(len(self._codes))
+        if len(self._codes) > _FEW_CODES:
+            possible = set(codes)
+        for code in possible:
             self.times[code] += codes.count(code)
-        if str in kinds and len(self._codes) > known:
-            return sum(len(value) for value in self._codes if type(value) is str) <= _MOST_COUNTED_CHARACTERS
-        return True
+
+        if str not in kinds or len(self._codes) == known:
+            return True
+        characters = sum(len(value) for value in self._codes if type(value) is str)
+        return characters <= _MOST_COUNTED_CHARACTERS
 
     def by_value(self) -> list[tuple[Any, int]]:
         return [(value, self.times[code]) for value, code in self._codes.items()]
 
     def positions(self, code: int, start: int = 0) -> Iterator[int]:
-        position = start - 1
-        while (position := self.rows.find(code, position + 1)) >= 0:
+        """Of the rows from `start` on that have this code."""
+        position = self.rows.find(code, start)
+        while position >= 0:
             yield position
+            position = self.rows.find(code, position + 1)
 
 
 class Field:
-    def __init__(self, path: tuple[str | int, ...], rows_before: int) -> None:
+    def __init__(self, path: FieldPath, rows_before: int) -> None:
         self.path = path
         self.type = ColumnType(str(path[-1]))
         self.counts: ValueCounts | None = ValueCounts(rows_before)
         self.sum = ColumnSum()
         self.texts: list[str | None] | None = [None] * rows_before if rows_before < MOST_NAMED else None
         """Of each row, while the field may be the one that names it."""
-        self.children: dict[str | int, Field] = {}
+        self.children: dict[Step, Field] = {}
         self._has_leaves = len(path) < _DEEPEST
 
     @property
@@ -103,7 +134,7 @@ class Field:
         is_counted = self.counts is not None or self.texts is not None
         return is_counted or self.type.may_hold_numbers or bool(self.children)
 
-    def add(self, column: Column, *, sums: bool) -> list[str | int]:
+    def add(self, column: Column, *, sums: bool) -> list[Step]:
         """Gives the steps to the leaves that these values have."""
         kinds = set(map(type, column))
         typed = self.type.add(column, kinds)
@@ -114,22 +145,24 @@ class Field:
             return self._drop_leaves()
         if self.counts is not None and not self.counts.add(column, kinds):
             self.counts = None
-        self._add_texts(column, kinds)
+        if self.texts is not None:
+            self._add_texts(self.texts, column, kinds)
         return self._steps(column, kinds) if self._has_leaves else []
 
-    def _add_texts(self, column: Column, kinds: set[type]) -> None:
-        if self.texts is None:
-            return
-        rows = len(self.texts) + len(column)
-        may_be_names = rows <= MOST_NAMED and kinds <= {str, _NONE}
-        if not may_be_names or sum(map(len, filter(None, column))) > _LONGEST_MEAN_TEXT * (rows + 8):
+    def _add_texts(self, texts: list[str | None], column: Column, kinds: set[type]) -> None:
+        rows = len(texts) + len(column)
+        if rows > MOST_NAMED or not kinds <= {str, _NONE}:
             self.texts = None
-        else:
-            shared: dict[str, str] = {}  # Equal texts take their memory once.
-            self.texts += map(shared.setdefault, column, column)
+            return
+        characters = sum(map(len, filter(None, column)))
+        if characters > _LONGEST_MEAN_TEXT * (rows + _SPARE_ROWS):
+            self.texts = None
+            return
+        distinct: dict[str, str] = {}  # Equal texts take their memory once.
+        texts += map(distinct.setdefault, column, column)
 
-    def _steps(self, column: Column, kinds: set[type]) -> list[str | int]:
-        steps: list[str | int] = []
+    def _steps(self, column: Column, kinds: set[type]) -> list[Step]:
+        steps: list[Step] = []
         if dict in kinds:
             objects = column if len(kinds) == 1 else [value for value in column if type(value) is dict]
             steps += islice(keys_of(objects), _MOST_KEYS + 1)
@@ -142,42 +175,53 @@ class Field:
             return self._drop_leaves()
         return steps
 
-    def _drop_leaves(self) -> list[str | int]:
+    def _drop_leaves(self) -> list[Step]:
         self._has_leaves = False
         self.children = {}
         return []
 
-    def values(self) -> list[tuple[Any, int]]:
-        """Each value as a query finds it, and how many rows have it. The commonest come first."""
-        merged: defaultdict[Any, int] = defaultdict(int)
-        for value, times in self.counts.by_value() if self.counts else ():
+    def values(self) -> list[CountedValue]:
+        """Each value as a query finds it, the commonest first."""
+        if self.counts is None:
+            return []
+        merged: Counter[Any] = Counter()
+        for value, times in self.counts.by_value():
             if type(value) is str and self.type.converts_texts:
                 value = converted(value)
-            merged[_STAND_INS[bool][value] if type(value) is bool else value] += times
-        return sorted(merged.items(), key=lambda each: -each[1])
+            if type(value) is bool:
+                value = StandIn.TRUE if value else StandIn.FALSE
+            merged[value] += times
+        return [CountedValue(value, times) for value, times in merged.most_common()]
 
 
 class FieldTree:
-    """The fields of one list. Outer ones are met first, so they are the last to be left out for want of places."""
+    """The fields of one list. Outer ones are met first, so they are the last to be left out when there are too many."""
 
     def __init__(self) -> None:
-        self.top: dict[str | int, Field] = {}
+        self.top: dict[Step, Field] = {}
         self.rows = 0
         self.has_more = False
         self._made = 0
 
     def add(self, batch: RowBatch) -> None:
-        self._meet(islice(batch.names(), 2 * MOST_TOP_FIELDS), self.top, path=(), most=MOST_TOP_FIELDS)
-        waiting = deque((field, batch.column(str(name))) for name, field in self.top.items() if field.is_open)
+        names = islice(batch.names(), 2 * MOST_TOP_FIELDS)
+        self._meet(names, self.top, path=(), most=MOST_TOP_FIELDS)
+        waiting: deque[tuple[Field, Column]] = deque()
+        for name, field in self.top.items():
+            if field.is_open:
+                waiting.append((field, batch.column(str(name))))
+
         while waiting:
             field, column = waiting.popleft()
-            self._meet(field.add(column, sums=batch.has_cells), field.children, path=field.path, most=MOST_FIELDS)
-            waiting += ((child, members(column, step)) for step, child in field.children.items() if child.is_open)
+            steps = field.add(column, sums=batch.has_cells)
+            self._meet(steps, field.children, path=field.path, most=MOST_FIELDS)
+            for step, child in field.children.items():
+                if child.is_open:
+                    waiting.append((child, members(column, step)))
         self.rows += batch.rows
 
-    def _meet(
-        self, steps: Iterable[str | int], fields: dict[str | int, Field], *, path: tuple[str | int, ...], most: int
-    ) -> None:
+    def _meet(self, steps: Iterable[Step], fields: dict[Step, Field], *, path: FieldPath, most: int) -> None:
+        """Adds to `fields`, which lie at `path`, one for each step that is new."""
         for step in steps:
             if step in fields:
                 continue

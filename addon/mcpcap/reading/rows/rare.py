@@ -3,18 +3,25 @@
 A value is rare if at most one row in a hundred has it, in a field where nearly all rows have one of a few values.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from mcpcap.reading.rows.fields import Field, FieldTree, ValueCounts
 
 _RARE_ONE_IN = 100
+# However short the list, a value that only so many rows have may be rare.
+_ALWAYS_FEW_ROWS = 2
+# A field has rare values only if it has no more common ones than this.
 _FEW_VALUES = 16
 # In a field, and again in a short list, at most this part of the rows can be rare. In a long list it is less.
 _RARE_PART = 0.05
 _RARE_PART_OF_LONG_LIST = 0.02
 _RARE_IN_ANY_LIST = 50
-_MOST_KEPT = 200
+# While a list streams past, rows are kept by looser tests: a value may be in one row of this many, up to this many
+# times, and twice that many rows are kept.
+_MAY_BE_RARE_ONE_IN = 10
+_MOST_TIMES = 200
+_MOST_KEPT = 2 * _MOST_TIMES
 
 
 class Rarity(NamedTuple):
@@ -24,30 +31,49 @@ class Rarity(NamedTuple):
     field: Field
 
 
+class _RareValue(NamedTuple):
+    field: Field
+    counts: ValueCounts
+    code: int
+
+    @property
+    def times(self) -> int:
+        """It rises as more rows are counted."""
+        return self.counts.times[self.code]
+
+
 def rarities(fields: FieldTree) -> list[Rarity]:
     """One for each rare row, the rarest first. Values count as rare only for as long as that leaves few rows rare."""
-    most_times = max(fields.rows // _RARE_ONE_IN, 2)
-    values = [
-        (field.counts.times[code], code, field, field.counts)
-        for field in fields
-        if field.counts
-        for code in _rare_codes(field.counts, most_times=most_times, most_part=_RARE_PART)
-    ]
-    most_rows = min(fields.rows * _RARE_PART, max(fields.rows * _RARE_PART_OF_LONG_LIST, _RARE_IN_ANY_LIST))
+    most_times = max(fields.rows // _RARE_ONE_IN, _ALWAYS_FEW_ROWS)
+    values = _rare_values(fields, most_times=most_times, most_part=_RARE_PART)
+    in_long_list = max(fields.rows * _RARE_PART_OF_LONG_LIST, _RARE_IN_ANY_LIST)
+    most_rows = min(fields.rows * _RARE_PART, in_long_list)
+
     found: dict[int, Rarity] = {}
-    for times, code, field, counts in sorted(values, key=lambda value: value[0]):
-        new = [position for position in counts.positions(code) if position not in found]
+    for value in sorted(values, key=lambda value: value.times):
+        new = [position for position in value.counts.positions(value.code) if position not in found]
         if len(found) + len(new) > most_rows:
             break
-        found |= {position: Rarity(times, position, field) for position in new}
-    return sorted(found.values(), key=lambda rarity: rarity[:2])
+        for position in new:
+            found[position] = Rarity(value.times, position, value.field)
+    return sorted(found.values(), key=lambda rarity: (rarity.times, rarity.position))
 
 
-def _rare_codes(counts: ValueCounts, *, most_times: int, most_part: float) -> list[int]:
-    rare = [code for code, times in counts.times.items() if times <= most_times]
-    if len(counts.times) - len(rare) > _FEW_VALUES:
-        return []
-    return rare if sum(counts.times[code] for code in rare) <= max(len(counts.rows) * most_part, 2) else []
+def _rare_values(fields: Iterable[Field], *, most_times: int, most_part: float) -> Iterator[_RareValue]:
+    """Those that at most `most_times` rows have, in fields where together they have at most `most_part` of the rows."""
+    for field in fields:
+        counts = field.counts
+        if counts is None:
+            continue
+        codes = [code for code, times in counts.times.items() if times <= most_times]
+        common_values = len(counts.times) - len(codes)
+        if common_values > _FEW_VALUES:
+            continue
+        rare_rows = sum(counts.times[code] for code in codes)
+        if rare_rows > max(len(counts.rows) * most_part, _ALWAYS_FEW_ROWS):
+            continue
+        for code in codes:
+            yield _RareValue(field, counts, code)
 
 
 class RareCandidates[T]:
@@ -58,42 +84,40 @@ class RareCandidates[T]:
         self._fields = fields
         self._room = room
         self._weigh = weigh
-        self._causes: dict[int, tuple[ValueCounts, int]] = {}
-        self._most_times = _MOST_KEPT
+        self._causes: dict[int, _RareValue] = {}
+        """The rarest value of each row."""
+        self._most_times = _MOST_TIMES
 
     def add(self, first: int, fetch: Callable[[list[int]], Iterator[tuple[int, T]]]) -> None:
-        """Looks at the rows from `first` on, which the fields have just counted. `fetch` gives those asked for."""
-        most_times = min(max(self._fields.rows // 10, 2), self._most_times)
-        causes: dict[int, tuple[ValueCounts, int]] = {}
-        for field in self._fields:
-            counts = field.counts
-            if counts is None or len(counts.times) < 2:
-                continue
-            for code in _rare_codes(counts, most_times=most_times, most_part=2 * _RARE_PART):
-                for position in counts.positions(code, start=first):
-                    causes[position] = min(causes.get(position, (counts, code)), (counts, code), key=_times)
+        """Looks at the rows from `first` on, which the fields have just counted. `fetch` gives rows by position."""
+        most_times = max(self._fields.rows // _MAY_BE_RARE_ONE_IN, _ALWAYS_FEW_ROWS)
+        most_times = min(most_times, self._most_times)
+        varied = [field for field in self._fields if field.counts and len(field.counts.times) > 1]
+
+        causes: dict[int, _RareValue] = {}
+        for value in _rare_values(varied, most_times=most_times, most_part=2 * _RARE_PART):
+            for position in value.counts.positions(value.code, start=first):
+                if position not in causes or value.times < causes[position].times:
+                    causes[position] = value
         if causes:
             self._causes |= causes
             self.rows.update(fetch(sorted(causes)))
             self._prune()
 
     def _prune(self) -> None:
+        """Keeps the rarest rows that fit the room together."""
         room = self._room
         kept: dict[int, T] = {}
-        for position in sorted(self.rows, key=lambda position: (_times(self._causes[position]), position)):
+        rarest_first = sorted((self._causes[position].times, position) for position in self.rows)
+        for times, position in rarest_first:
             weight = self._weigh(self.rows[position])
             if weight > self._room:
                 continue
             room -= weight
-            if room < 0 or len(kept) == 2 * _MOST_KEPT:
+            if room < 0 or len(kept) == _MOST_KEPT:
                 # From now on only a rarer row is worth fetching.
-                self._most_times = max(_times(self._causes[position]), 2)
+                self._most_times = max(times, _ALWAYS_FEW_ROWS)
                 break
             kept[position] = self.rows[position]
         self.rows = kept
         self._causes = {position: self._causes[position] for position in kept}
-
-
-def _times(cause: tuple[ValueCounts, int]) -> int:
-    counts, code = cause
-    return counts.times[code]

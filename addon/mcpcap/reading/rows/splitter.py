@@ -38,6 +38,7 @@ class RowSplitter:
         self._most_steps = most_steps
         self._window = _SMALLEST_STRETCH
         self._held: RowStretch | None = None
+        """The latest stretch of a table of cells, which may turn out to hold its last row."""
 
     def feed(self, data: bytes) -> Iterator[RowStretch]:
         if not self.is_stopped:
@@ -49,41 +50,62 @@ class RowSplitter:
             self.added_line_end = True
             self.rest += b"\n"
         yield from self._stretches(has_ended=True)
-        if self._held is not None:
-            last = self._notation.split(self._held.written)[-1]
-            self.last_row = RowStretch(last, 1)
-            if self._held.rows > 1:
-                yield RowStretch(self._held.written[: -len(last)], self._held.rows - 1, is_plain=self._held.is_plain)
+        held = self._held
+        if held is None:
+            return
+        last = self._notation.split(held.written)[-1]
+        self.last_row = RowStretch(last, rows=1)
+        if held.rows > 1:
+            yield RowStretch(held.written[: -len(last)], rows=held.rows - 1, is_plain=held.is_plain)
 
     def _stretches(self, *, has_ended: bool) -> Iterator[RowStretch]:
+        """Until the text has ended it takes only full windows, so the stretches don't depend on how it was split."""
         at = 0
-        while not self.is_stopped and len(self.rest) - at >= (1 if has_ended else self._window):
+        while not self.is_stopped and at < len(self.rest):
+            unread = len(self.rest) - at
+            if unread < self._window and not has_ended:
+                break
             data = self.rest[at : at + self._window]
-            is_all = has_ended and at + len(data) == len(self.rest)
+            is_all = has_ended and len(data) == unread
             stretch = self._notation.take(data, is_last=is_all)
             if not stretch.rows and not is_all:
                 if self._window <= self._longest_row and self._notation.may_go_on(data):
-                    if sum(map(data.count, self._notation.step_bytes)) > self._most_steps:
-                        raise Withdrawn("a row has too many parts")
-                    self._window *= 2
+                    self._widen_window(data)
                     continue
-                stretch = self._notation.take(data, is_last=True)
-                if stretch.rows == 1 and len(stretch.written) > data.rfind(b"\n") >= 0:
-                    stretch = NO_ROWS  # It is only as much of a row as the window holds.
+                stretch = self._last_rows(data)
             if not stretch.rows:
                 self.is_stopped = not is_all
                 break
             at += len(stretch.written)
-            self.count += stretch.rows
-            self.size += len(stretch.written)
-            suitable = _ROWS_AT_ONCE * len(stretch.written) // stretch.rows
-            self._window = min(max(suitable, _SMALLEST_STRETCH), _LARGEST_STRETCH)
-            if self._notation.has_cells:
-                held, self._held = self._held, stretch
-                yield from filter(None, [held])
-            else:
-                yield stretch
+            yield from self._accept(stretch)
         self.rest = self.rest[at:]
+
+    def _widen_window(self, start_of_row: bytes) -> None:
+        steps = sum(map(start_of_row.count, self._notation.step_bytes))
+        if steps > self._most_steps:
+            raise Withdrawn("a row has too many parts")
+        self._window *= 2
+
+    def _last_rows(self, data: bytes) -> RowStretch:
+        """Where more text wouldn't help, the notation may still find rows that it was unsure were whole."""
+        stretch = self._notation.take(data, is_last=True)
+        last_line_end = data.rfind(b"\n")
+        if stretch.rows == 1 and 0 <= last_line_end < len(stretch.written):
+            return NO_ROWS  # It is only as much of a row as the window holds.
+        return stretch
+
+    def _accept(self, stretch: RowStretch) -> Iterator[RowStretch]:
+        """Counts a stretch and gives it on. A table of cells is given one stretch behind."""
+        self.count += stretch.rows
+        self.size += len(stretch.written)
+        suitable = _ROWS_AT_ONCE * len(stretch.written) // stretch.rows
+        self._window = min(max(suitable, _SMALLEST_STRETCH), _LARGEST_STRETCH)
+        if not self._notation.has_cells:
+            yield stretch
+            return
+        earlier, self._held = self._held, stretch
+        if earlier is not None:
+            yield earlier
 
     def account_for_rest(self, later: Iterable[bytes] = ()) -> str:
         """After the end: what a reader of the rows must be told of the text after them, if anything.
@@ -97,21 +119,30 @@ class RowSplitter:
         if self.is_stopped and notation.may_go_on(rest):
             raise Withdrawn(f"row {self.count + 1:,} is longer than {human(self._longest_row)}, or not well formed")
         if not self.is_stopped and notation.breaks_off(rest):
-            after_its_line = rest.partition(b"\n")[2]
-            if not notation.has_cells or (len(after_its_line) <= _LONGEST_REMARK and not self._has_row(after_its_line)):
-                return f"The rows break off after {self.count:,}, and what there is of the next is left out."
-            raise Withdrawn(f"row {self.count + 1:,} has fewer cells than the header")
+            if notation.has_cells and not self._is_only_remark(rest.partition(b"\n")[2]):
+                raise Withdrawn(f"row {self.count + 1:,} has fewer cells than the header")
+            return f"The rows break off after {self.count:,}, and what there is of the next is left out."
+
+        size = self._size_of_other_text(chain([rest], later))
+        if size <= MAX_PROSE:
+            return ""
+        if size > self.size and not notation.has_cells:
+            raise Withdrawn("most of it is other text")
+        return f"The rows are followed by {human(size)} of other text."
+
+    def _is_only_remark(self, lines: bytes) -> bool:
+        """Whether the lines after a broken row are few, and hold no row and no part of one."""
+        if len(lines) > _LONGEST_REMARK or self._notation.holds_row(lines):
+            return False
+        return not lines.strip() or not self._notation.breaks_off(lines)
+
+    def _size_of_other_text(self, blocks: Iterable[bytes]) -> int:
         size = 0
-        for lines in _whole_lines(chain([rest], later)):
-            if notation.holds_row(lines):
+        for lines in _whole_lines(blocks):
+            if self._notation.holds_row(lines):
                 raise Withdrawn(f"what follows row {self.count:,} doesn't read as the next row, yet looks like rows")
             size += len(lines.rstrip(EMPTY_ROWS))
-        if size > max(self.size, MAX_PROSE) and not notation.has_cells:
-            raise Withdrawn("most of it is other text")
-        return f"The rows are followed by {human(size)} of other text." if size > MAX_PROSE else ""
-
-    def _has_row(self, lines: bytes) -> bool:
-        return self._notation.holds_row(lines) or (bool(lines.strip()) and self._notation.breaks_off(lines))
+        return size
 
 
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from mcpcap.jsonscan.compact import compact
@@ -15,10 +14,13 @@ from mcpcap.reading.withdrawn import Withdrawn
 
 # A JSON list needs more items than this for a digest.
 FEWEST_ROWS = 8
-# YAML and XML with fewer rows are shown by their outline.
+# A text needs this many rows to be cut as rows. YAML and XML need more, or they are shown by their outline.
+_FEWEST_IN_TEXT = 2
 _FEWEST_BESIDE_OUTLINE = 4
 # One row is read at once, and with more steps than this it would hold up other traffic.
 _MOST_STEPS_IN_ROW = 24_000
+# A tree is recognised by so many of its first pieces, up to this size.
+_TREE_PIECES = 4
 _TREE_SAMPLE = 16 * 1024
 _KEY_OF_LIST = re.compile(rb'"(\w++)":\s*+\[\s*+\{')
 
@@ -59,14 +61,20 @@ class TableSurvey:
         stretches = self._counted(splitter.end())
         if splitter.is_stopped or len(splitter.rest) > MAX_PROSE:
             raise Withdrawn("much other text follows the rows")
-        if splitter.count < (_FEWEST_BESIDE_OUTLINE if self._notation.has_outline else 2):
+        fewest = _FEWEST_BESIDE_OUTLINE if self._notation.has_outline else _FEWEST_IN_TEXT
+        if splitter.count < fewest:
             raise Withdrawn("it has only a few rows")
+        # With so little text after the rows, the only remark that can be made of it is that they break off.
         breaks_off = bool(splitter.account_for_rest())
-        count, after = splitter.count, splitter.rest
-        if splitter.last_row and self._tally.is_totals(splitter.last_row, rows_before=count - 1):
-            count, after = count - 1, splitter.last_row.written + after
-        elif splitter.last_row:
-            stretches += self._counted([splitter.last_row])
+
+        count = splitter.count
+        after = splitter.rest
+        if last_row := splitter.last_row:
+            if self._tally.is_totals(last_row, rows_before=count - 1):
+                count -= 1
+                after = last_row.written + after
+            else:
+                stretches += self._counted([last_row])
         return TableSummary(
             count=count,
             digest=self._tally.digest(count),
@@ -77,6 +85,7 @@ class TableSurvey:
         )
 
     def _counted(self, stretches: Iterable[RowStretch]) -> list[RowStretch]:
+        """Adds them to the tally, and gives them back without their parsed rows, which take much memory."""
         counted = []
         for stretch in stretches:
             self._tally.add(stretch)
@@ -100,7 +109,9 @@ class JsonListSurvey:
         self._tally = Tally(self._notation, room)
         self._held: list[bytes] = []
         self._held_size = 0
-        self._is_started = self._is_done = False
+        self._is_started = False
+        self.is_done = False
+        """Whether it takes no more items."""
 
     @property
     def work(self) -> int:
@@ -112,12 +123,8 @@ class JsonListSurvey:
         """Whether the items are text blocks that each hold a row."""
         return bool(self._notation.has_blocks)
 
-    @property
-    def is_done(self) -> bool:
-        return self._is_done
-
     def feed(self, data: bytes) -> None:
-        if self._is_done:
+        if self.is_done:
             return
         if self._is_started:
             self._count(self._splitter.feed(data))
@@ -127,7 +134,8 @@ class JsonListSurvey:
         if self._held_size > LONGEST_ROW:
             self._start_if_tree()
             self._held = []
-            self._is_done |= not self._is_started
+            if not self._is_started:
+                self.is_done = True
 
     def start(self) -> None:
         self._is_started = True
@@ -138,31 +146,38 @@ class JsonListSurvey:
     def digest(self, total: int) -> Digest | None:
         """After the closing bracket. Its rare rows are compact."""
         self._start_if_tree()
-        if self._is_started and not self._is_done:
+        if self._is_started and not self.is_done:
             self._count(self._splitter.end())
         digest = self._tally.digest(total)
         if digest is None or not digest.rare:
             return digest
-        written = compact([row.written for row in digest.rare], self._brackets)
-        return replace(
-            digest, rare=tuple(row._replace(written=data) for row, data in zip(digest.rare, written, strict=True))
-        )
+        rows = compact([row.written for row in digest.rare], self._brackets)
+        rare = [row._replace(written=written) for row, written in zip(digest.rare, rows, strict=True)]
+        return replace(digest, rare=tuple(rare))
 
     def _start_if_tree(self) -> None:
         """A tree may have only a few items at its top. Its sign is a key that holds a list again and again."""
-        if self._held and self._brackets == b"[]":
-            keys = _KEY_OF_LIST.findall(b"".join(self._held[:4])[:_TREE_SAMPLE])
-            if len(keys) > 2 * len(set(keys)):
-                self.start()
+        if not self._held or self._brackets != b"[]":
+            return
+        sample = b"".join(self._held[:_TREE_PIECES])[:_TREE_SAMPLE]
+        keys = _KEY_OF_LIST.findall(sample)
+        if len(keys) > 2 * len(set(keys)):
+            self.start()
 
     def _count(self, stretches: Iterable[RowStretch]) -> None:
-        """Where the items stop parsing, the digest is still true of those before."""
-        self._is_done = True
-        with suppress(Withdrawn):
+        if not self._add_to_tally(stretches):
+            self.is_done = True
+            self._splitter.rest = b""
+
+    def _add_to_tally(self, stretches: Iterable[RowStretch]) -> bool:
+        """False once no more is to be counted. Where the items stop parsing, the digest is true of those before."""
+        try:
             for stretch in stretches:
                 self._tally.add(stretch)
-                if self._tally.is_full or (self._only_blocks and not self.has_blocks):
-                    raise Withdrawn
-            self._is_done = self._splitter.is_stopped
-        if self._is_done:
-            self._splitter.rest = b""
+                if self._tally.is_full:
+                    return False
+                if self._only_blocks and not self.has_blocks:
+                    return False
+        except Withdrawn:
+            return False
+        return not self._splitter.is_stopped

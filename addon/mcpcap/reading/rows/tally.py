@@ -8,7 +8,7 @@ from mcpcap.reading.notations.notation import Notation, RowStretch
 from mcpcap.reading.rows.batch import ColumnNames, RowBatch, ValueBatch
 from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow, digests_of
 from mcpcap.reading.rows.fields import MOST_NAMED, MOST_TOP_FIELDS, FieldTree
-from mcpcap.reading.rows.names import name_items
+from mcpcap.reading.rows.names import NO_NAMES, Naming, name_items
 from mcpcap.reading.rows.rare import RareCandidates, rarities
 from mcpcap.reading.rows.totals import ColumnSum, check_for_inner_totals, is_totals
 from mcpcap.reading.rows.trees import TreeTally, branching_key
@@ -20,6 +20,7 @@ LONGEST_ROW = 1024**2
 # Time and memory go by values as much as by bytes: parsed, `[]` takes 45 times its size. So each counts as some bytes.
 _WORK_FOR_A_VALUE = 3
 _WORK_FOR_AN_ARRAY = 12
+# A stretch that would take more than this is not parsed, which bounds the pause and the memory.
 _MOST_WORK_AT_ONCE = 3 * LONGEST_ROW // 2
 
 
@@ -42,7 +43,7 @@ class Tally:
         """Raises Withdrawn if the rows don't parse. It is then full, and true of the rows before them."""
         if self.is_full:
             return
-        self.is_full = True
+        self.is_full = True  # It stays so, unless the whole stretch gets counted.
         batch = self._skim(stretch)
         if batch is None:
             return
@@ -53,11 +54,16 @@ class Tally:
         self._fields.add(batch)
         self._rare.add(first, partial(self._fetch, stretch, first))
         if self._fields.rows <= MOST_NAMED:
-            self._keys += batch.keys or ()
-            if self._notation.has_lines:
-                self._lines += [row.line for _, row in self._fetch(stretch, first, range(first, self._fields.rows))]
+            self._keep_for_index(stretch, batch, first)
         self._line_ends += count_newlines(stretch.written)
         self.is_full = self.work >= COVERED_BYTES
+
+    def _keep_for_index(self, stretch: RowStretch, batch: RowBatch, first: int) -> None:
+        if batch.keys:
+            self._keys += batch.keys
+        if self._notation.has_lines:
+            rows = self._fetch(stretch, first, range(first, self._fields.rows))
+            self._lines += [row.line for _, row in rows]
 
     def is_totals(self, last_row: RowStretch, rows_before: int) -> bool:
         """Whether the last row of a table holds the sums of the others. Raises Withdrawn if that can't be told."""
@@ -72,40 +78,58 @@ class Tally:
         if not fields.rows:
             return None
         positions = tuple(rarity.position for rarity in rarities(fields))
-        naming = name_items(fields) if total <= MOST_NAMED and not self._keys else None
-        names = naming.names if naming else self._keys if total <= MOST_NAMED else []
-        lines = self._lines or [0] * len(names)
+        kept = self._rare.rows
+        naming = self._naming(total)
         columns = ColumnNames()
+        is_whole = fields.rows == total
         return Digest(
             covered=fields.rows,
             fields=tuple(digests_of(fields)),
             has_more_fields=fields.has_more,
-            rare=tuple(self._rare.rows[position] for position in positions if position in self._rare.rows),
+            rare=tuple(kept[position] for position in positions if position in kept),
             rare_positions=positions,
-            index=tuple(IndexEntry(at, lines[at], name) for at, name in enumerate(names) if name),
-            named_by=tuple(field.path for field in naming.fields) if naming else (),
-            tree=self._tree.digest() if self._tree and fields.rows == total else None,
+            index=tuple(self._index(naming.names)),
+            named_by=tuple(field.path for field in naming.fields),
+            tree=self._tree.digest() if self._tree and is_whole else None,
             column_names={name: columns.add(str(name)) for name in fields.top},
         )
+
+    def _naming(self, total: int) -> Naming:
+        """The items of a map are named by their keys, and those of a long list not at all."""
+        if total > MOST_NAMED:
+            return NO_NAMES
+        if self._keys:
+            return Naming(fields=(), names=self._keys)
+        return name_items(self._fields)
+
+    def _index(self, names: list[str]) -> Iterator[IndexEntry]:
+        for position, name in enumerate(names):
+            if name:
+                line = self._lines[position] if self._lines else 0
+                yield IndexEntry(position, line, name)
 
     def _skim(self, stretch: RowStretch) -> RowBatch | None:
         """None if the rows would take more work than their bytes are worth."""
         written = stretch.written
         work = len(written)
         if not self._notation.has_cells:
-            work = max(work, _WORK_FOR_A_VALUE * written.count(b",") + _WORK_FOR_AN_ARRAY * written.count(b"["))
+            for_values = _WORK_FOR_A_VALUE * written.count(b",")
+            for_arrays = _WORK_FOR_AN_ARRAY * written.count(b"[")
+            work = max(work, for_values + for_arrays)
         if work > _MOST_WORK_AT_ONCE:
             return None
         batch = self._notation.skim(stretch)
         if batch is None:
             return None
         # Each field costs a step for each row, also where the row lacks it.
-        fields = max(sum(field.is_open for field in self._fields), min(len(set(batch.names())), MOST_TOP_FIELDS))
-        work = max(work, _WORK_FOR_A_VALUE * fields * batch.rows)
+        open_fields = sum(field.is_open for field in self._fields)
+        fields_in_batch = min(len(set(batch.names())), MOST_TOP_FIELDS)
+        work = max(work, _WORK_FOR_A_VALUE * max(open_fields, fields_in_batch) * batch.rows)
         self.work += work
         return batch if work <= _MOST_WORK_AT_ONCE else None
 
     def _add_to_tree(self, batch: RowBatch, first: int) -> None:
+        """Only a JSON array can be a tree, since its odd nodes are given by their paths."""
         if not isinstance(batch, ValueBatch) or self._notation.has_lines or batch.keys:
             return
         if not first and (key := branching_key(batch.values)):
@@ -116,13 +140,16 @@ class Tally:
     def _fetch(self, stretch: RowStretch, first: int, positions: Iterable[int]) -> Iterator[tuple[int, RareRow]]:
         """The rows at these positions, which rise. `first` is that of the stretch."""
         rows = self._notation.split(stretch.written)
-        line, counted_to = self._line_ends, 0
+        line_ends = self._line_ends
+        counted_to = 0
         for position in positions:
             place = position - first
             if place >= len(rows):
                 return  # A JSON item that is nested very deeply ends the split.
             bare = rows[place].lstrip(b"\r\n")
+            line = 0
             if self._notation.has_lines:
-                line += b"".join(rows[counted_to : place + 1]).count(b"\n")
+                line_ends += b"".join(rows[counted_to : place + 1]).count(b"\n")
                 counted_to = place + 1
-            yield position, RareRow(position, line - bare.count(b"\n") if self._notation.has_lines else 0, bare)
+                line = line_ends - bare.count(b"\n")
+            yield position, RareRow(position, line, bare)

@@ -11,8 +11,9 @@ from mcpcap.reading.withdrawn import Withdrawn
 _LABEL = re.compile(r"\W*(?:grand |sub[- ]?)?totals?\W*", re.IGNORECASE)
 # Totals are often set off, or written with separators, where the cells above them are not.
 _DECORATION = re.compile(r"[\s,*$€£]")
-# A row with no label may equal the sum of a few others by chance.
+# A row may equal the sum of a few others by chance. It takes so many addends to tell, without a label and with one.
 _TELLING_SUM = 20
+_TELLING_SUM_WITH_LABEL = 2
 
 
 @dataclass(slots=True)
@@ -32,10 +33,11 @@ def is_totals(last_row: RowBatch, sums: Mapping[str, ColumnSum], *, sums_are_who
     cells = {name: last_row.column(name)[0] for name in last_row.names()}
     is_labelled = _is_labelled(cells.values())
 
+    fewest_addends = _TELLING_SUM_WITH_LABEL if is_labelled else _TELLING_SUM
     matches = mismatches = 0
     for name, column in sums.items():
         number = _number(cells.get(name))
-        if number is None or column.addends < (2 if is_labelled else _TELLING_SUM) or not column.total:
+        if number is None or column.addends < fewest_addends or not column.total:
             continue
         if not sums_are_whole and number >= column.total > 0:
             raise Withdrawn("its last row may hold the totals of the others")
@@ -60,16 +62,25 @@ def check_for_inner_totals(written: bytes, rows: RowBatch, sums: Mapping[str, Co
     if b"otal" not in written and b"OTAL" not in written:
         return
     columns = {name: rows.column(name) for name in rows.names()}
-    labels = (at for column in columns.values() for at, cell in enumerate(column) if cell and _LABEL.fullmatch(cell))
-    place = next(labels, None)
+    place = _place_of_label(columns.values())
     if place is None or not _is_labelled(column[place] for column in columns.values()):
         return
+    opens_table = place == 0 and not sums
     for name, column in columns.items():
         number = _number(column[place])
-        before = sum(_number(cell) or 0 for cell in column[:place]) + (sums[name].total if name in sums else 0)
-        opens_table = place == 0 and not sums
+        before = sum(_number(cell) or 0 for cell in column[:place])
+        if name in sums:
+            before += sums[name].total
         if number and (opens_table or _is_close(number, before)):
             raise Withdrawn("a line of totals stands among its rows")
+
+
+def _place_of_label(columns: Iterable[Column]) -> int | None:
+    for column in columns:
+        for place, cell in enumerate(column):
+            if cell and _LABEL.fullmatch(cell):
+                return place
+    return None
 
 
 def _is_labelled(cells: Iterable[str | None]) -> bool:
