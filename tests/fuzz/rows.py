@@ -22,8 +22,9 @@ from tests.support.core import FULL_MARKER, HANDLE, pieces, shown, text
 from tests.support.tables import FRAMES
 
 _STRETCHES = [300, 1000, 5000, 64 * 1024]
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _ROOMY = 8 * 1024**2
-_COUNTED_UNPARSED = ("yaml", "documents", "array", "wrapped array", "arrays of cells")
+_COUNTED_UNPARSED = ("yaml", "documents", "anchors", "array", "wrapped array", "arrays of cells")
 _ANY_INDEX_ENTRIES = re.compile(r"\A(?:(?:row )?\d+: .*\n)*")
 _LINE_LABEL = re.compile(r"^\[line (\d+)(?: to the end)?\]\n", re.MULTILINE)
 _ROW_LABEL = re.compile(r"^\[row \d+(?: to the end)?\]\n", re.MULTILINE)
@@ -83,10 +84,9 @@ def is_same_cell(got, written):
     return not isinstance(got, str) and float(written) == got
 
 
-def assert_same_rows(names, rows, expected):
-    assert len(rows) == len(expected)
-    for row, written in zip(rows, expected, strict=True):
-        cells = dict(zip(names, row, strict=True))
+def assert_same_rows(rows, expected):
+    assert len(rows) == len(expected), (len(rows), len(expected))
+    for cells, written in zip(rows, expected, strict=True):
         for name in written.keys() & cells.keys():
             assert is_same_cell(cells[name], written[name]), (name, cells, written)
 
@@ -116,22 +116,29 @@ def read_in_stretches(found, data, random):
 
 
 def parsers(seed, core):
-    """A notation counts, splits and parses the same rows, wherever its stretches end."""
+    """A notation counts, splits and parses the same rows wherever its stretches end, and those that other parsers do."""
     random = Random(seed)
     writing = random.choice(list(WRITINGS.values()))
     table = some_table(random, random.choice([5, 40]), is_awkward=random.random() < 0.5)
     written = writing.write(table)
-    for _ in range(random.choice([1, 1, 2, 6])):
+    faults = random.choice([0, 1, 1, 2, 6])
+    for _ in range(faults):
         written = damage(random, written)
     data = (random.choice(FRAMES) % written).encode(errors="surrogatepass")
+    expected = None if _SURROGATE.search(written) else reference_rows(writing, written)
     for found in rows_in(data[:OPENING]):
         with stretches_of(random.randint(150, 700)):
             in_stretches = read_in_stretches(found, data, random)
         with stretches_of(_ROOMY):
             at_once = read_in_stretches(found, data, random)
-        if in_stretches and at_once:
-            assert len(in_stretches[0]) == len(at_once[0])
-            assert in_stretches == at_once
+        if not at_once:
+            continue
+        assert in_stretches in (None, at_once)
+        rows, remark = at_once
+        if not faults:
+            assert len(rows) == len(table)
+        if expected and not remark:
+            assert_same_rows(rows, expected)
 
 
 def damaged_rows(seed, core):
@@ -158,12 +165,13 @@ def damaged_rows(seed, core):
     assert shown(result) <= cap
     if not HANDLE.search(json.dumps(result)):
         return  # It fits without its white space.
-    is_text = not re.search("[\ud800-\udfff]", value)
+    is_text = not _SURROGATE.search(value)
     expected = reference_rows(writing, written) if is_text and not is_joined else None
 
     with stretches_of(random.choice(_STRETCHES)), reader_in_process(core) as read:
         cut = Cut(result, read)
-        if is_text and re.search(r"returned [\d,]+ of [\d,]+ rows", cut.marker) and "untrusted" not in frame:
+        is_cut_between_rows = re.search(r"returned [\d,]+ of [\d,]+ rows", cut.marker) and notation != "csv in json"
+        if is_cut_between_rows and is_text and "untrusted" not in frame:
             assert_shows_the_original(cut.shown, value)
         # A cut counts the items of YAML and of JSON without parsing them all, so it may miss one that is malformed.
         may_be_malformed = notation in _COUNTED_UNPARSED and (faults or is_joined) and not expected
@@ -179,10 +187,12 @@ def damaged_rows(seed, core):
             return
     names, *found = map(json.loads, data.split("\n")[:-1])
     assert cut.counted in (None, len(found)) or "sql" not in cut.suggested
+    if notation != "psql with line breaks":  # With a damaged rule, each of its lines is a row between bars.
+        assert len(found) <= len(ROW_NAME.findall(value)) + 2 * faults, "a row is made up"
     if not faults and not is_joined:
         assert ROW_NAME.findall(data) == [row["name"] for row in table]
     if not re.search("left out|other text", "".join(notes)) and not is_joined:
         lost = Counter(ROW_NAME.findall(value)) - Counter(ROW_NAME.findall(data))
         assert lost.total() <= faults, lost
     if expected and "left out" not in "".join(notes):
-        assert_same_rows(names, found, expected)
+        assert_same_rows([dict(zip(names, row, strict=True)) for row in found], expected)

@@ -2,11 +2,13 @@
 
 import ast
 import csv
+import datetime
 import io
 import json
 import pprint
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -83,6 +85,30 @@ def xml(rows):
     return ElementTree.tostring(root, encoding="unicode")
 
 
+def psql_with_line_breaks(rows):
+    lines = [" name | note", "------+------"]
+    for row in rows:
+        first, *others = str(row.get("note")).replace(" ", "\n").split("\n")
+        lines.append("+\n      | ".join([f" {row['name']} | {first}", *others]))
+    return "\n".join(lines)
+
+
+def objects(rows):
+    zone = datetime.timezone(datetime.timedelta(hours=-3))
+    extras = {"price": Decimal("9.50"), "at": datetime.datetime(2026, 1, 5, tzinfo=zone), "raw": b"\0", "set": {1}}
+    return repr([row | extras for row in rows])
+
+
+def anchors(rows):
+    shared = {"labels": ["a", {"b": 1}]}
+    return yaml.dump({"items": [row | {"meta": shared} for row in rows]}, **_DUMP)
+
+
+def feed(rows):
+    items = (f"<item><!-- a --><title><![CDATA[{row['name']}]]></title><p>a <b/></p></item>" for row in rows)
+    return f'<?xml version="1.0"?>\n<!DOCTYPE rss []>\n<rss><channel>{"".join(items)}</channel></rss>'
+
+
 def read_delimited(text, delimiter):
     names, *lines = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), delimiter=delimiter, strict=True)
     # To some parsers a bare CR ends a line, and to others it doesn't.
@@ -131,6 +157,8 @@ WRITINGS = {
     "repr": Writing(repr, ast.literal_eval),
     "pretty repr": Writing(partial(pprint.pformat, width=60, sort_dicts=False), ast.literal_eval),
     "tuples": Writing(lambda rows: repr([tuple(row.values()) for row in rows])),
+    "objects": Writing(objects),
+    "csv in json": Writing(lambda rows: json.dumps({"stdout": delimited(",")(rows)})),
     "csv": Writing(delimited(","), partial(read_delimited, delimiter=",")),
     "semicolons": Writing(delimited(";", "\r\n"), partial(read_delimited, delimiter=";")),
     "tsv": Writing(delimited("\t"), partial(read_delimited, delimiter="\t")),
@@ -138,6 +166,7 @@ WRITINGS = {
         lambda rows: markdown([{key: str(row[key]).replace("\n", " ") for key in row} for row in rows])
     ),
     "psql": Writing(psql),
+    "psql with line breaks": Writing(psql_with_line_breaks),
     "mysql": Writing(box),
     "grid": Writing(partial(box, rules_between=True)),
     "box": Writing(partial(box, bar="│", dash="─", joint="┼")),
@@ -147,6 +176,8 @@ WRITINGS = {
     "documents": Writing(
         partial(yaml.dump_all, **_DUMP), lambda text: list(filter(None, yaml.load_all(text, **_LOAD)))
     ),
+    "anchors": Writing(anchors),
+    "feed": Writing(feed),
     "xml": Writing(xml, read_xml),
 }
 
@@ -166,6 +197,7 @@ def damage(random, text):
     at = min(max(at, 0), len(text))
     start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text)
     line = text[start:end] if end - start < 200 else ""
+    elsewhere = random.choice([0, random.randint(0, len(text))])
     depth = random.choice([20, 300, 3000])
     opener, closer = random.choice([("[", "]"), ("(", ")"), ('{"a":', "}"), ("<a>", "</a>"), ("- ", "")])
     cell = random.choice([*ODD_CELLS, "long cell " * 8000, opener * depth + closer * depth])
@@ -176,6 +208,7 @@ def damage(random, text):
             text[:start] + random.choice(STRAYS) + text[start:],
             text[: end - 1] + random.choice(STRAYS) + text[end - 1 :],
             text[:at] + text[at + 1 :],
+            text[:at] + text[elsewhere : elsewhere + random.randint(1, 12)] + text[at:],
             text[:at] + re.sub(r"(?<![-.\d])\d++(?![-.])", lambda _: cell, text[at:], count=1),
             text[:start] + text[start + len(line) :],
             text[:start] + line + text[start:],

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from mcpcap.reader.arguments import Refusal
+from mcpcap.reader.query.number_check import NumberCheck
+
 ROWS = [
     {
         "id": n,
@@ -66,6 +69,8 @@ def test_a_query_that_can_be_answered_is(shelf, handle, sql, answer):
         "SELECT count(*) FROM rows WHERE weight > '90'",
         "SELECT count(*) FROM rows WHERE weight NOT BETWEEN 5 AND 9",
         "SELECT count(*) FROM rows WHERE weight > id",
+        "SELECT count(*) FROM rows WHERE zip > +90",
+        "SELECT count(*) FROM rows WHERE (zip) > ((90))",
         "SELECT count(*) FROM rows WHERE coalesce(weight, 0) > -1",
         "SELECT count(*) FROM rows WHERE replace(weight, ' kg', '') > 90",
         r"SELECT count(*) FROM rows WHERE regexp_extract(name, '\d+') > 90",
@@ -98,3 +103,8 @@ def test_text_that_is_used_as_numbers_is_refused_with_the_way_on(shelf, handle, 
 )
 def test_numbers_that_are_compared_with_text_are_refused(shelf, handle, condition):
     assert "without quotes" in shelf.error(handle, sql=f"SELECT count(*) FROM rows WHERE {condition}")
+
+
+def test_brackets_too_deep_to_follow_are_refused():
+    with pytest.raises(Refusal, match="nested too deeply"):
+        NumberCheck(sandbox=None, types={}).check(f"SELECT {'(' * 5000}1{')' * 5000}")

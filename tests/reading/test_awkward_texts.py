@@ -55,6 +55,12 @@ def test_no_text_outside_the_bars_is_dropped(head, row, odd):
         read(head + row * 5000 + odd + row * 20_000)
 
 
+def test_a_rule_under_the_names_is_no_row():
+    assert len(read(f"id,label\n--,-----\n{CRATES}")) == 9000
+    markdown = "| id | label |\n|---|---|\n" + "| 1 | a |\n" * 50
+    assert [found.notation.label for found in readings(markdown.encode())] == ["a ruled table"]
+
+
 def test_a_first_column_with_no_name_is_kept():
     assert read("   | label\n---|------\n" + "7  | a\n" * 50) == [{"c1": "7", "label": "a"}] * 50
 
@@ -92,6 +98,10 @@ def test_aliases_cannot_nest_a_value_without_limit():
 def test_the_earlier_of_two_merged_mappings_wins():
     rows = read("- a: &a {x: one}\n- a: &b {x: two, y: two}\n- a: {<<: [*a, *b], z: own}\n")
     assert rows[2]["a"] == {"x": "one", "y": "two", "z": "own"}
+
+
+def test_a_declared_document_may_stand_between_tags():
+    assert len(read(f'<result>\n<?xml version="1.0"?>\n{XML_ROWS}</all>\n</result>')) == 5000
 
 
 def test_deep_markup_does_not_multiply_its_text():

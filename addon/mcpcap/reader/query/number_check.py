@@ -72,7 +72,10 @@ class NumberCheck:
 
     def check(self, sql: str) -> None:
         """Raises Refusal."""
-        found = QueryUses(sql)
+        try:
+            found = QueryUses(sql)
+        except RecursionError:  # Since version 3.46, SQLite itself takes brackets to any depth.
+            raise Refusal("The query is nested too deeply.") from None
         self._aliases = found.table_aliases
         checked = set()
         for use in found.uses:

@@ -86,11 +86,12 @@ class QueryUses:
         return self._inner_aliases.get(operand.name, operand)
 
     def _uses_in(self, terms: list[Term], selected: list[_Selected]) -> Iterator[Use]:
+        has_order = "ORDER" in terms  # Asked once, since a list after IN may have thousands of terms.
         for at, term in enumerate(terms):
             if isinstance(term, Operand):
                 self._note_table(term, terms, at)
                 yield from self._uses_inside(term)
-                if _is_ordered_by(terms, term) and (ranked := _ranked(term, selected)):
+                if has_order and _is_ordered_by(terms, term) and (ranked := _ranked(term, selected)):
                     yield Use(UseKind.RANKED, ranked)
             elif term in _ARITHMETIC:
                 yield from _calculations(terms, at)

@@ -17,6 +17,8 @@ from mcpcap.reading.rows.batch import CellBatch, RowBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
 _DELIMITERS = (b"\t", b",", b";", b"|")
+# As sqlcmd draws one under the names.
+_RULE = re.compile(rb"(?=[^\n]*?--)[-\t,;|+: ]++\r?\n")
 _COMPARED_ROWS = 12
 # Where a stretch has more lines than this that might start another table, and don't, such lines are what its rows are.
 _MOST_DOUBTS = 24
@@ -32,11 +34,17 @@ def find(opening: bytes, start: int) -> FoundRows | None:
         if delimiter not in line:
             continue
         names, *rows = _first_rows(opening[start:], delimiter) or [[]]
+        first_row = end
+        if rule := _RULE.match(opening, end):
+            if delimiter == b"|":
+                continue  # It is a ruled table, or none.
+            first_row, rows = rule.end(), rows[1:]
         fitting = [row for row in rows if len(row) == len(names)]
         if not fitting or (delimiter + b" " in line and 2 * len(fitting) < len(rows)):
             continue
         if header.is_header(names, rows) and not _is_sentence(line, delimiter, following=opening[end:]):
-            return FoundRows(Delimited(DelimitedSyntax(line, delimiter), rows, is_double_spaced=is_set_off), end)
+            table = Delimited(DelimitedSyntax(line, delimiter), rows, is_double_spaced=is_set_off)
+            return FoundRows(table, first_row)
     return None
 
 

@@ -114,15 +114,19 @@ class RuledTable(PaddedTable):
         count = len(bars) // (self._bars + 1)
         if bars != (b"|" * self._bars + b"\n") * count:
             return False
-        if self._is_psql and not _all_start_with(b" ", lines, count):
-            return False
-        if self._opens_with_bar and not _all_start_with(b"|", lines, count):
-            return False
-        if self._ends_with_bar and not any(lines.count(end) == count for end in (b"|\n", b"|\r\n")):
+        if not self._all_have_margins(lines, count):
             return False
         if self._may_wrap and _EMPTY_FIRST_CELL.search(b"\n" + lines):
             return False
         return not _MAY_BE_RULE.search(b"\n" + lines)
+
+    def _all_have_margins(self, lines: bytes, count: int) -> bool:
+        """Whether each of `count` lines starts and ends as a row does."""
+        start = b"|" if self._opens_with_bar else b" " if self._is_psql else b""
+        end = b"\n"
+        if self._ends_with_bar:
+            end = b"|\r\n" if lines.endswith(b"\r\n") else b"|\n"
+        return lines.startswith(start) and lines.endswith(end) and lines.count(end + start, 0, -1) == count - 1
 
     def rows_in(self, lines: list[str]) -> list[DrawnRow]:
         rows: list[DrawnRow] = []
@@ -241,10 +245,6 @@ def _is_rule(line: str) -> bool:
 
 def _is_rule_at(lines: list[str], at: int) -> bool:
     return at < len(lines) and _is_rule(lines[at])
-
-
-def _all_start_with(first: bytes, lines: bytes, count: int) -> bool:
-    return lines.startswith(first) and lines.count(b"\n" + first) == count - 1
 
 
 def _stripped(pieces: list[str]) -> list[str]:

@@ -39,7 +39,10 @@ _LINES_OF_A_DOCUMENT = 8
 
 def find(opening: bytes, start: int) -> FoundRows | None:
     root = _BEFORE_ROOT.match(opening, start)
-    if root is None or _HTML.match(opening, root.end()) or _EARLIER_TAG.search(opening, 0, start):
+    if root is None or _HTML.match(opening, root.end()):
+        return None
+    # After other tags, only its declaration shows that a document starts here.
+    if _EARLIER_TAG.search(opening, 0, start) and opening.find(b"<?xml ") != start:
         return None
     elements = _ElementCount(opening, root.end())
     path = elements.repeated_path()
