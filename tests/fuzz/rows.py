@@ -116,7 +116,7 @@ def read_in_stretches(found, data, random):
 
 
 def parsers(seed, core):
-    """A notation counts, splits and parses the same rows wherever its stretches end, and those that other parsers do."""
+    """A notation counts, splits and parses the same rows as other parsers do, wherever its stretches end."""
     random = Random(seed)
     writing = random.choice(list(WRITINGS.values()))
     table = some_table(random, random.choice([5, 40]), is_awkward=random.random() < 0.5)
@@ -125,7 +125,8 @@ def parsers(seed, core):
     for _ in range(faults):
         written = damage(random, written)
     data = (random.choice(FRAMES) % written).encode(errors="surrogatepass")
-    expected = None if _SURROGATE.search(written) else reference_rows(writing, written)
+    is_text = not _SURROGATE.search(written)
+    expected = reference_rows(writing, written) if is_text else None
     for found in rows_in(data[:OPENING]):
         with stretches_of(random.randint(150, 700)):
             in_stretches = read_in_stretches(found, data, random)
@@ -133,8 +134,10 @@ def parsers(seed, core):
             at_once = read_in_stretches(found, data, random)
         if not at_once:
             continue
-        assert in_stretches in (None, at_once)
         rows, remark = at_once
+        if in_stretches:
+            # Bytes that aren't UTF-8 have no one spelling.
+            assert in_stretches == at_once if is_text else len(in_stretches[0]) == len(rows)
         if not faults:
             assert len(rows) == len(table)
         if expected and not remark:
