@@ -114,7 +114,7 @@ class JsonPart(Part):
     """A value that a model is shown as compact JSON."""
 
     def __init__(self, room: int, scan: Scan, drafts: Drafts) -> None:
-        """`scan` must be its own."""
+        """No other part may have the same `scan`, which says whether this one is over the cap."""
         self.original = Original(drafts, "json", in_memory=2 * room)
         self._room = room
         self._scan = scan
@@ -125,7 +125,10 @@ class JsonPart(Part):
             self._sketch = await read_value(source, self._room, self._scan)
         self.original.end()
         self.size = self.original.size
-        self.shown = max(self.size, len(self)) if self._whole is None else len(self._whole)
+        if self._whole is None:
+            self.shown = max(self.size, len(self))
+        else:
+            self.shown = len(self._whole)
 
     @property
     def is_over_cap(self) -> bool:
@@ -136,7 +139,7 @@ class JsonPart(Part):
 
     @cached_property
     def _whole(self) -> bytes | None:
-        """The sketch has notes in place of base64 even if all of the value fits."""
+        """All of it, if it fits its room. The sketch may not be that, since it always has notes in place of base64."""
         if isinstance(self._sketch, bytes):
             return self._sketch
         written = self.original.whole()
@@ -150,7 +153,8 @@ class JsonPart(Part):
     def render(self, budget: int, markers: MarkerWriter) -> Rendered:
         if self._whole is not None and len(self._whole) <= budget:
             return Rendered(self._whole, texts=[self._whole])
-        renderer, sketch = Renderer(markers.settings), self._sketch
+        renderer = Renderer(markers.settings)
+        sketch = self._sketch
         if isinstance(sketch, bytes):
             sketch = renderer.sketch_of_value(sketch, max(budget, _LEAST_ROOT_ROOM))
         shown = markers.fit(

@@ -64,7 +64,7 @@ class Template[P: ReadsItself]:
             here = (*path, key)
             self._add_key(here, is_first=items.index == 0)
             make_part = await self._maker(source, fields.get(here))
-            holds_parts = any(field[: len(here)] == here != field for field in fields)
+            holds_parts = any(_lies_inside(field, here) for field in fields)
             if make_part is None and holds_parts and await source.peek() == b"{":
                 await self.read(source, fields, here)
                 continue
@@ -91,7 +91,9 @@ class Template[P: ReadsItself]:
     async def _maker(self, source: Source, field: PartField[P] | None) -> Callable[[], P] | None:
         if field is None:
             return None
-        return field.make if not field.starts or await source.peek() in field.starts else field.otherwise
+        if field.starts and await source.peek() not in field.starts:
+            return field.otherwise
+        return field.make
 
     def _add_part(self, path: KeyPath, part: P) -> P:
         if len(self.parts) >= _MOST_PARTS:
@@ -153,9 +155,15 @@ class Template[P: ReadsItself]:
             if theirs is None:
                 pieces[self._closing_braces_at[path]] = b',"_meta":{' + member + b"}}"
                 continue
-            their_members = theirs[1:-1].strip() if theirs.startswith(b"{") else b""
-            pieces[self._values_at[(*path, b"_meta")]] = b"{" + b",".join(filter(None, (their_members, member))) + b"}"
+            members = [member]
+            if theirs.startswith(b"{") and (their_members := theirs[1:-1].strip()):
+                members.insert(0, their_members)
+            pieces[self._values_at[(*path, b"_meta")]] = b"{" + b",".join(members) + b"}"
         return b"".join(pieces)
+
+
+def _lies_inside(path: KeyPath, outer: KeyPath) -> bool:
+    return len(path) > len(outer) and path[: len(outer)] == outer
 
 
 async def _is_long(source: Source, key: bytes) -> bool:

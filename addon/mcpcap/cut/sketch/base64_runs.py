@@ -9,21 +9,29 @@ from mcpcap.jsonscan.pieces import character_start
 SHORTEST = 4096
 
 _ALPHABET = (string.ascii_letters + string.digits + "+/-_").encode()
+# Translates a byte of base64 to 1, and any other to 0.
 _CLASSES = bytes(byte in _ALPHABET for byte in range(256))
+_RUN = b"\1" * SHORTEST
+# A sampled run that is longer than this is not worth a close look before the filter takes one.
+_SURELY_RUN = 4 * SHORTEST
 _DATA_URL = b";base64,"
 _MIXED = [re.compile(rb"[0-9]"), re.compile(rb"[^0-9a-fA-Fx]")]
 # A prime, so that lines of one length don't hide their ends from every sample.
 _STRIDE = 61
 _SAMPLED_RUN = re.compile(b"\1" * (SHORTEST // _STRIDE) + b"+")
-# They place the end of a text's head in its original. With more notes there, the reader starts a little early.
+# What each note saves is kept for so many notes, to place the end of a text's head in its original. With more notes
+# there, the reader starts a little early.
 _MOST_SAVINGS = 1024
 
 
 def may_hold_base64(text: bytes) -> bool:
     """A quick look at one byte in many, which rules out nearly all text, and a close one at the rest."""
-    sampled = _SAMPLED_RUN.finditer(text[::_STRIDE].translate(_CLASSES))
-    stretches = (text[max(run.start() - 1, 0) * _STRIDE : run.end() * _STRIDE] for run in sampled)
-    return any(len(stretch) > 4 * SHORTEST or b"\1" * SHORTEST in stretch.translate(_CLASSES) for stretch in stretches)
+    sample = text[::_STRIDE].translate(_CLASSES)
+    for run in _SAMPLED_RUN.finditer(sample):
+        stretch = text[max(run.start() - 1, 0) * _STRIDE : run.end() * _STRIDE]
+        if len(stretch) > _SURELY_RUN or _RUN in stretch.translate(_CLASSES):
+            return True
+    return False
 
 
 class Base64Filter:
@@ -53,7 +61,7 @@ class Base64Filter:
         classes = text.translate(_CLASSES)
         kept: list[bytes] = []
         copied = start = 0
-        while self._run or (start := classes.find(b"\1" * SHORTEST, start)) >= 0:
+        while self._run or (start := classes.find(_RUN, start)) >= 0:
             end = classes.find(0, start)
             if self._run or _is_base64(text, start):
                 kept.append(text[copied:start])
@@ -81,4 +89,5 @@ def _is_base64(text: bytes, start: int) -> bool:
     sample = text[start : start + SHORTEST]
     if text.endswith(_DATA_URL, 0, start):
         return True
-    return sample not in (sample.lower(), sample.upper()) and all(kind.search(sample) for kind in _MIXED)
+    has_both_cases = sample not in (sample.lower(), sample.upper())
+    return has_both_cases and all(kind.search(sample) for kind in _MIXED)

@@ -28,6 +28,7 @@ class FirstLast[T: Sized]:
     few: int = 0
     """Up to this many items are all shown, if the budget has the `least` of each."""
     least_cut: int = 0
+    """The least budget worth cutting an item of a long list to."""
     head: list[T] = field(default_factory=list)
     tail: list[T] = field(default_factory=list)
     count: int = 0
@@ -46,7 +47,8 @@ class FirstLast[T: Sized]:
 
     def cost_when_cut(self, budget: int) -> int:
         """What an item gets at least, if it is cut. A quarter of the budget is left for the last items."""
-        return min(max(budget // _CUT_ITEMS, self.least_cut), budget * 3 // 4)
+        cost = max(budget // _CUT_ITEMS, self.least_cut)
+        return min(cost, budget * 3 // 4)
 
     def costs(self, items: Iterable[T], budget: int) -> list[int]:
         """What showing each item costs at least, its separator included."""
@@ -56,7 +58,9 @@ class FirstLast[T: Sized]:
 
     def choose(self, budget: int, head_ratio: float) -> Ends[T]:
         """The items to show. The first is always among them, and the last if it takes at most half of the budget."""
-        head, tail = (self.held, self.held) if self.holds_all else (self.head, self.tail)
+        head, tail = self.head, self.tail
+        if self.holds_all:
+            head = tail = self.held
         from_start = list(accumulate(self.costs(head, budget), initial=0))
         if self.holds_all and (from_start[-1] <= budget or self._has_least_of_each(budget)):
             return Ends(head, [])
@@ -65,13 +69,19 @@ class FirstLast[T: Sized]:
         last = _how_many(from_end, within=budget * (1 - head_ratio))
         if not last:
             last = min(1, _how_many(from_end, within=budget / 2))
-        first = max(_how_many(from_start, within=budget - from_end[last]), min(1, len(head)))
+        first = _how_many(from_start, within=budget - from_end[last])
+        if head and not first:
+            first = 1
         # What the first items leave goes back to the last.
-        last = min(_how_many(from_end, within=budget - from_start[first]), self.count - first)
+        last = _how_many(from_end, within=budget - from_start[first])
+        last = min(last, self.count - first)
         return Ends(head[:first], tail[len(tail) - last :])
 
     def _has_least_of_each(self, budget: int) -> bool:
-        return self.count <= self.few and all(total <= budget for total in accumulate(map(self.least, self.held)))
+        if self.count > self.few:
+            return False
+        running_costs = accumulate(map(self.least, self.held))
+        return all(total <= budget for total in running_costs)
 
 
 def _how_many(running_costs: list[int], *, within: float) -> int:

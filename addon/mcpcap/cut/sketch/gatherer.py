@@ -13,6 +13,9 @@ from mcpcap.jsonscan.source import Source
 _SPARE = 0.06
 # Indented JSON is taken to be at most this many times as long as its compact form.
 _MOST_PADDING = 8
+# Items are coarse if between two and eight of them fill the room.
+_FEWEST_COARSE = 2
+_MOST_COARSE = 8
 
 
 class Gatherer[T: Sized](ABC):
@@ -43,8 +46,8 @@ class Gatherer[T: Sized](ABC):
 
     def head_is_full(self) -> bool:
         """It holds a whole room's worth while the result may yet fit, and after that only its own part."""
-        # Large whole items leave large gaps in a budget, which the next one is cut to fill.
-        has_coarse_items = self.room // 8 < self._last_large_size <= self.room // 2
+        # Coarse items that are shown whole leave much of a budget unused, which the next one is cut to fill.
+        has_coarse_items = self.room // _MOST_COARSE < self._last_large_size <= self.room // _FEWEST_COARSE
         part = 1.0
         if self.scan.is_over_cap and not has_coarse_items:
             part = min(self.scan.head_part + _SPARE, 1)
@@ -52,13 +55,17 @@ class Gatherer[T: Sized](ABC):
 
     def room_among_few(self) -> int:
         """The room of the next large item, where the first few may be all there are, as in a record."""
-        return self._room_if_all_are_shown() if len(self.kept.head) < self.kept.few else self.room_in_list()
+        if len(self.kept.head) < self.kept.few:
+            return self._room_if_all_are_shown()
+        return self.room_in_list()
 
     def room_in_list(self) -> int:
         """The room of the next large item in a list that may be long. It may stay whole if the last one could."""
         largest_whole = self.room // WHOLE_ITEMS
         room = max(self._room_if_all_are_shown(), self.kept.cost_when_cut(self.room))
-        return max(room, largest_whole) if self._last_large_size <= largest_whole else room
+        if self._last_large_size <= largest_whole:
+            return max(room, largest_whole)
+        return room
 
     def _room_if_all_are_shown(self) -> int:
         beside_those_before = level([*self._large_sizes, self.room], self.room - self._small_size)
@@ -76,24 +83,30 @@ class Gatherer[T: Sized](ABC):
         self.kept.count = items.index + 1
 
     async def _gather_tail(self, items: Items) -> None:
-        kept = self.kept
         tail_room = int(self.room * (self.scan.tail_part + _SPARE))
         # Indented items take more bytes as written than as shown. The head has told how many more.
-        padding = min(max(self._small_size_as_written / (self._small_size + 1), 1), _MOST_PADDING)
+        padding = self._small_size_as_written / (self._small_size + 1)
+        padding = min(max(padding, 1), _MOST_PADDING)
         is_near_end = False
         while True:
             if not is_near_end:
                 # The skip stops near the end, or at an item too long to look back over, which may be the last.
                 index = items.index
                 is_near_end = await items.skip(int(tail_room * padding))
-                room_for_earlier = tail_room if items.index == index else 0
-                while sum(kept.costs(kept.tail, self.room)) > room_for_earlier:
-                    self.release(kept.tail.pop(0))
-            kept.tail += await self._next_items(items, is_in_head=False)
+                has_skipped = items.index != index
+                # The items of the tail follow each other, so none from before a skip can stay.
+                self._trim_tail(0 if has_skipped else tail_room)
+            self.kept.tail += await self._next_items(items, is_in_head=False)
             if not await items.next():
                 return
 
+    def _trim_tail(self, room: int) -> None:
+        tail = self.kept.tail
+        while sum(self.kept.costs(tail, self.room)) > room:
+            self.release(tail.pop(0))
+
     async def _next_items(self, items: Items, *, is_in_head: bool = True) -> list[T]:
+        """A run of small items, or else one large one."""
         written, compact = await items.run()
         if written:
             small = self.small_items(written, compact)

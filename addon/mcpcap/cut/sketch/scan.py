@@ -5,6 +5,13 @@ from typing import Self
 
 from mcpcap.rules.settings import Settings
 
+# An item of a list is cut to this many bytes, or to as many as make between 8 and 32 such items fill the cap.
+_USUAL_CUT = 4096
+_FEWEST_CUTS = 8
+_MOST_CUTS = 32
+# Under the smallest caps, it still needs this much to show more than marks.
+_SMALLEST_CUT = 400
+
 
 @dataclass(slots=True)
 class Scan:
@@ -40,4 +47,5 @@ class Scan:
     @property
     def least_cut(self) -> int:
         """The least budget worth cutting an item of a list to. Less would show mostly marks, at many more steps."""
-        return max(self.cap // 32, min(self.cap // 8, 4096), 400)
+        usual = min(_USUAL_CUT, self.cap // _FEWEST_CUTS)
+        return max(usual, self.cap // _MOST_CUTS, _SMALLEST_CUT)

@@ -46,9 +46,12 @@ def reply(names: list[str], rows: Iterable[Sequence[object]], budget: ReplyBudge
 
     if not total:
         return whole_rows(0)
-    for most, build in ((len(lines) - 1, whole_rows), (budget.size, trimmed_row), (len(names), first_columns)):
-        if fitting := budget.most(most, build):
-            return build(fitting)
+    if shown := budget.most(len(lines) - 1, whole_rows):
+        return whole_rows(shown)
+    if width := budget.most(budget.size, trimmed_row):
+        return trimmed_row(width)
+    if columns := budget.most(len(names), first_columns):
+        return first_columns(columns)
     raise Refusal("Not even one row fits in a reply. Select fewer columns.")
 
 
