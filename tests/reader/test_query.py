@@ -341,3 +341,14 @@ def test_a_table_larger_than_the_store_is_refused_and_leaves_nothing(new_shelf):
     shelf.store.limits = lambda: StoreLimits(max_bytes=100_000)
     assert "The store can't hold the table" in shelf.error(handle, sql="SELECT count(*) FROM lines")
     assert [path for path in shelf.store.home.iterdir() if path.suffix != ".owner"] == [shelf.store.find(handle)]
+
+
+def test_a_note_of_a_second_table_leaves_the_note_of_empty_lines(shelf):
+    rows = [f"{n},item {n},{n % 7}\n" for n in range(5000)]
+    rows[2000] = ",,\n"
+    second = "".join(f"north {n},{n}\n" for n in range(50))
+    handle = shelf.keep("id,name,kg\n" + "".join(rows) + "\nregion,units\n" + second)
+    assert shelf.query(handle, COUNT) == [[4999]]
+    note = shelf.note(handle, sql=COUNT)
+    assert "Another, smaller table follows" in note
+    assert "Lines whose cells are all empty are left out" in note

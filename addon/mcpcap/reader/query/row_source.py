@@ -71,11 +71,9 @@ class WrittenRows:
 
         is_in_json = isinstance(notation, JsonItems) and not notation.may_go_on(splitter.rest)
         if not is_in_json:
-            self.remarks.append(splitter.account_for_rest(later))
+            self.remarks.append(self._what_follows(splitter, later))
         if notation.has_empty_rows:
             self.remarks.append("Lines whose cells are all empty are left out.")
-        if notation.has_cells:
-            self._check_for_other_table(splitter)
         if splitter.last_row is not None:
             last_row = notation.parse(splitter.last_row)
             if is_totals(last_row, sums()):
@@ -83,13 +81,17 @@ class WrittenRows:
             else:
                 yield last_row
 
-    def _check_for_other_table(self, splitter: RowSplitter) -> None:
+    def _what_follows(self, splitter: RowSplitter, later: Iterator[bytes]) -> str:
+        """What must be said of the text after the rows, if anything. Raises Withdrawn."""
+        remark = splitter.account_for_rest(later)
+        if not self._found.notation.has_cells:
+            return remark
         end = self._found.start + splitter.size
         if next(rows_in(self.view.read(end, OPENING)), None) is None:
-            return
+            return remark
         if self.view.size() - end > splitter.size:
             raise Withdrawn(f"another table follows the first {splitter.count:,} rows")
-        self.remarks = ["Another, smaller table follows these rows, and is left out."]
+        return "Another, smaller table follows these rows, and is left out."
 
 
 def _stretches(splitter: RowSplitter, text: Iterator[bytes]) -> Iterator[RowStretch]:
