@@ -149,7 +149,7 @@ def damaged_rows(seed, core):
     notation, is_awkward = random.choice(list(WRITINGS)), random.random() < 0.5
     writing = WRITINGS[notation]
     table = some_table(random, random.choice([150, 400, 1500]), is_awkward=is_awkward)
-    written = writing.write(table)
+    written = intact = writing.write(table)
     is_joined = random.random() < 0.1
     if is_joined:
         other = some_table(random, random.choice([3, 200]), is_awkward=False)
@@ -177,7 +177,8 @@ def damaged_rows(seed, core):
         if is_cut_between_rows and is_text and "untrusted" not in frame:
             assert_shows_the_original(cut.shown, value)
         # A cut counts the items of YAML and of JSON without parsing them all, so it may miss one that is malformed.
-        may_be_malformed = notation in _COUNTED_UNPARSED and (faults or is_joined) and not expected
+        is_at_most_cut_short = intact.startswith(written)
+        may_be_malformed = notation in _COUNTED_UNPARSED and not is_at_most_cut_short and not expected
         with suppress(RefusedError) if may_be_malformed else nullcontext():
             assert cut.ask(**cut.suggested)[0].strip()
         with suppress(RefusedError):

@@ -89,6 +89,19 @@ def test_no_query_is_suggested_for_yaml_that_a_skim_finds_malformed(core, item):
     assert "SELECT" in shown(core, YAML_ROWS) and "SELECT" not in shown(core, YAML_ROWS + item + YAML_ROWS)
 
 
+@pytest.mark.parametrize("after", ["", "\n```\nThat is all."])
+@pytest.mark.parametrize("part", ["- id: 'one", "- id: 1\n  lab", "- id: [1,"])
+def test_a_last_item_of_yaml_that_breaks_off_is_left_out(part, after):
+    assert len(read(YAML_ROWS + part + after)) == 5000
+
+
+@pytest.mark.parametrize("fault", ["2, 'b'), ", "(2, 'b')], "])
+def test_tuples_after_a_malformed_one_are_not_dropped(fault):
+    tuples = "(1, 'a'), " * 50
+    with pytest.raises(Withdrawn):
+        read(f"[{tuples * 9}{fault}{tuples}(3, 'c')]")
+
+
 def test_aliases_cannot_nest_a_value_without_limit():
     chain = "- a: &a0 [1]\n" + "".join(f"- a: &a{n} [*a{n - 1}]\n" for n in range(1, 600))
     with pytest.raises(Withdrawn, match="levels deep"):

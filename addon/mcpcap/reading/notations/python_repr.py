@@ -90,7 +90,7 @@ class PythonRepr(Notation):
         return data.lstrip().startswith((b"{", b"("))
 
     def holds_row(self, text: bytes) -> bool:
-        return b"{'" in text or _LIST_START.search(text) is not None
+        return b"{'" in text or _BETWEEN_ROWS.search(text) is not None or _LIST_START.search(text) is not None
 
     def breaks_off(self, rest: bytes) -> bool:
         is_closed = rest.lstrip().startswith(b"]")

@@ -44,20 +44,24 @@ class _YamlRows(Notation):
         self._after_rows = after_rows
         self._parser = yaml_values.YamlParser()
         self._has_ended = False
+        self._has_other_text = False
+        """It has seen a line after the rows that belongs to none."""
         self._breaks_off = False
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
         if self._has_ended:
             return NO_ROWS
         data = data[: data.rfind(b"\n") + 1]
-        if after := self._after_rows.search(data):
-            self._has_ended = True
-            rows = self.split(data[: after.end()])
-        else:
-            rows = self.split(data)
-            self._breaks_off = is_last and len(rows) > 1 and yaml_values.is_malformed(rows[-1])
-            if not is_last or self._breaks_off:
-                rows = rows[:-1]
+        after = self._after_rows.search(data)
+        end = after.end() if after else len(data)
+        rows = self.split(data[:end])
+        self._has_other_text = after is not None
+        self._has_ended = self._has_other_text or is_last
+        if not self._has_ended:
+            rows = rows[:-1]  # It may go on.
+        elif rows and not self.holds_row(data[end:]) and yaml_values.is_malformed(rows[-1]):
+            self._breaks_off = True
+            rows = rows[:-1]
         return RowStretch(b"".join(rows), len(rows))
 
     def split(self, written: bytes) -> list[bytes]:
@@ -71,7 +75,7 @@ class _YamlRows(Notation):
         return ValueBatch(rows) if all(rows) else None
 
     def may_go_on(self, data: bytes) -> bool:
-        return not self._has_ended
+        return not self._has_other_text
 
     def holds_row(self, text: bytes) -> bool:
         return self._next_row.search(b"\n" + text) is not None
