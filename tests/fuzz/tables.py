@@ -114,6 +114,8 @@ def read_delimited(text, delimiter):
     # To some parsers a bare CR ends a line, and to others it doesn't.
     if re.search(r"\r(?!\n)", text) or "name" not in names:
         raise ValueError
+    if any("name" in line and line != names for line in lines):
+        raise ValueError  # It has two headers.
     return [dict(zip(names, line, strict=True)) for line in lines if any(line) and line != names]
 
 

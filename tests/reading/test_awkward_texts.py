@@ -61,6 +61,18 @@ def test_a_rule_under_the_names_is_no_row():
     assert [found.notation.label for found in readings(markdown.encode())] == ["a ruled table"]
 
 
+def test_a_row_of_a_grid_is_no_header():
+    rule = "+----+-----+\n"
+    grid = f"{rule}| id | tag |\n{rule}" + f"| 1  | x|y |\n{rule}" * 9
+    assert {found.start for found in readings(grid.encode())} == {grid.index("| 1")}
+    assert read(grid) == [{"id": "1", "tag": "x|y"}] * 9
+
+
+def test_a_list_that_is_never_closed_has_no_count():
+    with pytest.raises(Withdrawn, match="not well formed"):
+        read(REPR_ROWS + ")" + "x " * (2 * MB))
+
+
 def test_a_first_column_with_no_name_is_kept():
     assert read("   | label\n---|------\n" + "7  | a\n" * 50) == [{"c1": "7", "label": "a"}] * 50
 

@@ -87,7 +87,7 @@ class PythonRepr(Notation):
         return ValueBatch(values)
 
     def may_go_on(self, data: bytes) -> bool:
-        return data.lstrip().startswith((b"{", b"("))
+        return not data.lstrip().startswith(b"]")
 
     def holds_row(self, text: bytes) -> bool:
         return b"{'" in text or _BETWEEN_ROWS.search(text) is not None or _LIST_START.search(text) is not None

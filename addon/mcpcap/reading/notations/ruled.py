@@ -50,6 +50,8 @@ def find(opening: bytes, start: int) -> FoundRows | None:
 
     names, rule = lines[names_at].translate(_HEAVY_BARS), lines[rule_at]
     has_columns = ("|" in names or "│" in names) and _JOINT.search(rule) is not None
+    if "+" in rule and "|" not in rule and names.count("|") > rule.count("+"):
+        return None  # It is a row of a grid, and one of its cells holds a bar.
     is_one_column_of_psql = names.startswith(" ") and set(rule) == {"-"} and len(rule) >= len(names)
     if not has_columns and not is_one_column_of_psql:
         return None
