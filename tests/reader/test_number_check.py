@@ -1,6 +1,7 @@
 """A query on text that looks like numbers gets the right answer, or an error that shows the way."""
 
 import json
+import re
 
 import pytest
 
@@ -20,6 +21,8 @@ ROWS = [
         "day": f"2026-01-{n % 28 + 1:02}",
         "name": f"crate {n}",
         "sealed": n % 2 == 0,
+        "title": f"Film {chr(65 + n % 26)}" if n else 1917,
+        "note": "fragile" if n % 10 else None,
         "inner": {"text": str(n), "number": n},
     }
     for n in range(100)
@@ -50,6 +53,10 @@ def handle(shelf):
         ("SELECT max(zip) FROM rows WHERE zip < '00050'", "00049"),
         ("SELECT count(*) FROM rows WHERE day >= '2026-01-28'", 3),
         ("SELECT max(name) FROM rows", "crate 99"),
+        ("SELECT title FROM rows ORDER BY title DESC", "Film Z"),
+        ("SELECT count(*) FROM rows WHERE note = '' OR note IS NULL", 10),
+        ("SELECT count(*) FROM rows WHERE big IS NULL OR big = ''", 1),
+        ("SELECT count(*) FROM rows WHERE name = ''", 0),
         ("SELECT sum(sealed = true) FROM rows", 50),
         ("""SELECT count(*) FROM rows WHERE "inner" ->> 'number' > 90""", 9),
         ('SELECT count(*) FROM rows WHERE "inner.text" > 90', 9),
@@ -79,6 +86,7 @@ def test_a_query_that_can_be_answered_is(shelf, handle, sql, answer):
         "SELECT avg(CASE WHEN sealed THEN amount END) FROM rows",
         "SELECT amount * 2 FROM rows",
         "SELECT sum(CAST(amount AS REAL)) FROM rows",
+        "SELECT sum(CAST(trim(amount) AS REAL)) FROM rows",
         "SELECT max(weight) FROM rows",
         "SELECT id FROM rows ORDER BY weight DESC LIMIT 1",
         "SELECT id, weight FROM rows ORDER BY 2",
@@ -99,10 +107,49 @@ def test_text_that_is_used_as_numbers_is_refused_with_the_way_on(shelf, handle, 
 
 
 @pytest.mark.parametrize(
-    "condition", ["sealed = 'true'", "big = ''", "id > '2026-01-01'", "mixed = '41'", """"inner" ->> 'number' = '7'"""]
+    "condition", ["sealed = 'true'", "id > '2026-01-01'", "mixed = '41'", """"inner" ->> 'number' = '7'"""]
 )
 def test_numbers_that_are_compared_with_text_are_refused(shelf, handle, condition):
     assert "without quotes" in shelf.error(handle, sql=f"SELECT count(*) FROM rows WHERE {condition}")
+
+
+@pytest.mark.parametrize("column", ["big", "note"])
+def test_a_search_for_empty_cells_that_are_null_is_refused(shelf, handle, column):
+    assert "IS NULL" in shelf.error(handle, sql=f"SELECT count(*) FROM rows WHERE {column} = ''")
+
+
+def recipes(shelf, cells):
+    """Each CAST that the refusal to add the cells up suggests, and the sum that it gives."""
+    handle = shelf.keep(json.dumps([{"cost": cell} for cell in cells]))
+    error = shelf.error(handle, sql="SELECT sum(cost) FROM rows")
+    return [
+        shelf.query(handle, f"SELECT sum({cast}) FROM rows")[0][0] for cast in re.findall(r"CAST\(.*? AS REAL\)", error)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "sums"),
+    [
+        (["1,200.50", "3"], [1203.5]),
+        (["$1,200.50", "-$3", "$-0.50", "free"], [1197]),
+        (["1.200,50", "3,25"], [1203.75]),
+        (["12,5", "-0,25", "3"], [15.25]),
+        (["1 200,50 €", "3,25 €"], [1203.75]),
+        (["1'200.50", "3"], [1203.5]),
+        (["1,200", "500"], [1700, 501.2]),
+        (["2.000", "500"], [502, 2500]),
+        ([*["1,200"] * 300, "0,5"], [360.5]),
+        (["1,200.50", "3,25"], []),
+        (["$1,200", "($300)"], []),
+        (["1,200.50", "300-"], []),
+    ],
+)
+def test_a_suggested_cast_is_right_for_every_cell(shelf, cells, sums):
+    assert recipes(shelf, cells) == pytest.approx(sums)
+
+
+def test_an_unknown_table_leads_to_the_other_lists(shelf, handle):
+    assert "give its path" in shelf.error(handle, sql="SELECT * FROM users")
 
 
 def test_brackets_too_deep_to_follow_are_refused():

@@ -14,8 +14,8 @@ ARGUMENTS = {
     "handle": ("string", "From the marker"),
     "sql": (
         "string",
-        "SQLite SELECT on table rows or lines(line, text). For joins, any handle in double quotes is a table. "
-        "Has regexp_extract(text, pattern[, group])",
+        "SQLite SELECT on table rows (_key: index or key) or lines(line, text). "
+        "For joins, any handle in double quotes is a table. Has regexp_extract(text, pattern[, group])",
     ),
     "outline": ("boolean", "List definitions, headings or fields"),
     "pattern": ("string", "Regex or text to find"),

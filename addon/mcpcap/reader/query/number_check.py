@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from mcpcap.common.printable import printable
 from mcpcap.reader.arguments import Refusal
+from mcpcap.reader.query.number_text import LIKE_NUMBER, MISREAD_BY_CAST, NUMERAL, how_to_cast, oddest
 from mcpcap.reader.query.sandbox import Sandbox
 from mcpcap.reader.query.sql_terms import Operand, OperandKind
 from mcpcap.reader.query.sql_uses import QueryUses, Use, UseKind
@@ -22,20 +23,14 @@ from mcpcap.reader.query.tables import identifier
 _SAMPLE = 200
 # Numbers are looked for in so many rows. Where they are rarer, looking on would cost every query on text a whole scan.
 _ROWS_SEARCHED = 100_000
+# A column of words may be sorted if it has no more numbers than this part, as with a film called 1917.
+_FEW_NUMBERS = 0.1
 # A refusal quotes this many characters of an operand, and of a value.
 _QUOTED_OPERAND = 120
 _QUOTED_VALUE = 40
 
-# A number with a sign, separators or a unit, or several numbers with points between them.
-_LIKE_NUMBER = re.compile(
-    r"\s*[-+(<>~]?[$€£¥]?\s?-?\d[\d,.' _\u00a0]*(?:e[-+]?\d+)?\s?(?:[%€)]|[^\W\d_]{1,7}(?:/\w+)?)?\s*"
-)
-_NUMERAL = re.compile(r"\s*-?\d+(?:\.\d+)?\s*")
-# CAST stops at a currency sign, and at a separator of thousands or a decimal comma.
-_MISREAD_BY_CAST = re.compile(r"\s*-?(?:[$€£¥]\s?-?\d|\d{1,3}[,' \u00a0]\d{3}\b|\d+,\d)")
-_POINT_FOR_THOUSANDS = re.compile(r"-?\d{1,3}(?:\.\d{3})+")
-_LIKE_VERSION = re.compile(r"\d+\.\d+\.\d")
 _DIGITS = re.compile(r"(\d{1,99})")
+_IS_NULL = re.compile(r"\bis\s*null\b", re.IGNORECASE)
 _GIVE_NUMBERS = frozenset(
     ("count", "sum", "total", "avg", "abs", "round", "length", "instr", "julianday", "unixepoch", "json_array_length")
 )
@@ -55,7 +50,7 @@ class _Values(NamedTuple):
     @property
     def is_like_numbers(self) -> bool:
         """Whether most of its texts are."""
-        like_numbers = [text for text in self.texts if _LIKE_NUMBER.fullmatch(text)]
+        like_numbers = [text for text in self.texts if LIKE_NUMBER.fullmatch(text)]
         return len(like_numbers) > len(self.texts) / 2
 
     @property
@@ -69,6 +64,7 @@ class NumberCheck:
         self._sandbox = sandbox
         self._types = types
         self._aliases: dict[str, str] = {}
+        self._minds_nulls = False
 
     def check(self, sql: str) -> None:
         """Raises Refusal."""
@@ -77,6 +73,7 @@ class NumberCheck:
         except RecursionError:  # Since version 3.46, SQLite itself takes brackets to any depth.
             raise Refusal("The query is nested too deeply.") from None
         self._aliases = found.table_aliases
+        self._minds_nulls = _IS_NULL.search(sql) is not None
         checked = set()
         for use in found.uses:
             key = use.kind, use.operand.sql, use.other.sql if use.other else ""
@@ -113,31 +110,35 @@ class NumberCheck:
         rows = self._sandbox.run(f"SELECT v FROM ({query}) WHERE typeof(v) = 'text' LIMIT {_SAMPLE}")
         return _Values(query, declared, texts=[text for (text,) in rows])
 
-    def _has_numbers(self, values: _Values) -> bool:
+    def _part_of_numbers(self, values: _Values) -> float:
+        """Among the values that aren't NULL."""
         if values.declared:
-            return values.is_declared_number
-        sql = f"SELECT 1 FROM ({values.query} LIMIT {_ROWS_SEARCHED}) WHERE typeof(v) IN ('integer', 'real') LIMIT 1"
+            return 1 if values.is_declared_number else 0
+        sql = f"SELECT avg(typeof(v) != 'text') FROM ({values.query} LIMIT {_ROWS_SEARCHED}) WHERE v IS NOT NULL"
         with suppress(sqlite3.OperationalError):
-            return self._sandbox.run(sql).fetchone() is not None
-        return False
+            return self._sandbox.run(sql).fetchone()[0] or 0
+        return 0
+
+    def _has(self, values: _Values, condition: str) -> bool:
+        return self._sandbox.run(f"SELECT 1 FROM ({values.query}) WHERE v {condition} LIMIT 1").fetchone() is not None
 
     def _check_use(self, use: Use, values: _Values) -> None:
         operand, other = use.operand, use.other
         if other is not None and other.kind is OperandKind.TEXT:
             self._check_against_text(use, values, other.name)
         elif values.texts and self._takes_text_for_number(use, values):
-            raise Refusal(_text_is_no_number(operand, values))
+            raise Refusal(self._text_is_no_number(operand, values))
 
     def _takes_text_for_number(self, use: Use, values: _Values) -> bool:
-        is_column = use.operand.kind is OperandKind.COLUMN
         other = use.other
         match use.kind:
             case UseKind.CALCULATED:
                 # SQLite reads a plain numeral rightly. A column of them is text for a reason, as `2.000` is.
-                return is_column or not all(map(_NUMERAL.fullmatch, values.texts))
+                is_column = use.operand.kind is OperandKind.COLUMN
+                return is_column or not all(map(NUMERAL.fullmatch, values.texts))
             case UseKind.CAST:
-                is_misread = any(map(_MISREAD_BY_CAST.match, values.texts))
-                return is_column and values.is_like_numbers and is_misread
+                is_misread = any(map(MISREAD_BY_CAST.match, values.texts))
+                return values.is_like_numbers and is_misread
             case UseKind.EQUAL_TO | UseKind.UNEQUAL_TO:
                 is_against_boolean = other is not None and other.kind is OperandKind.BOOLEAN
                 return values.is_like_numbers or is_against_boolean
@@ -151,22 +152,42 @@ class NumberCheck:
         return any(values.is_declared_number for values in self._values_of(operand))
 
     def _check_against_text(self, use: Use, values: _Values, text: str) -> None:
+        if not text and use.kind is UseKind.EQUAL_TO:
+            self._check_against_nothing(use.operand, values)
+            return
         is_ordered = use.kind is UseKind.ORDERED_AGAINST
         if values.texts and is_ordered and self._ranks_wrongly(values, text):
-            raise Refusal(_text_is_no_number(use.operand, values))
-        if not _compares_with_text(use, values, text) and self._has_numbers(values):
+            raise Refusal(self._text_is_no_number(use.operand, values))
+        if not _compares_with_text(use, values, text) and self._part_of_numbers(values) > 0:
             raise Refusal(_number_is_no_text(use.operand, values, text))
+
+    def _check_against_nothing(self, operand: Operand, values: _Values) -> None:
+        """A cell that looks empty may be NULL, which `= ''` would quietly miss."""
+        if not self._minds_nulls and self._has(values, "IS NULL") and not self._has(values, "= ''"):
+            raise Refusal(f"{_name(operand)} is never ''. Where it has no value, it IS NULL.")
 
     def _ranks_wrongly(self, values: _Values, *others: str) -> bool:
         """Texts such as ids of one width sort as their numbers do, and may be ranked."""
-        if not values.declared and self._has_numbers(values):
-            return True
+        part_of_numbers = self._part_of_numbers(values)
         if not values.is_like_numbers:
-            return False
+            return part_of_numbers > _FEW_NUMBERS
+        if part_of_numbers > 0:
+            return True
         rows = self._sandbox.run(f"SELECT DISTINCT v FROM ({values.query}) WHERE v != '' ORDER BY 1")
         if not _are_in_order(text for (text,) in rows):
             return True
         return not _are_in_order(sorted([values.texts[0], *others]))
+
+    def _text_is_no_number(self, operand: Operand, values: _Values) -> str:
+        name = _name(operand)
+        example = oddest(values.texts)
+        rows = self._sandbox.run(f"SELECT DISTINCT v FROM ({values.query}) WHERE typeof(v) = 'text'")
+        way = how_to_cast(name, example, every_text=(text for (text,) in rows))
+        return (
+            f"{name} holds text, such as {_quoted(example)}, which doesn't compare, add or sort as a number. "
+            f"To use it as one, {way}. Mind any units. "
+            f"To use it as text, write CAST({name} AS TEXT), and compare it with 'quoted' text."
+        )
 
 
 def _may_mislead(use: Use) -> bool:
@@ -189,7 +210,7 @@ def _compares_with_text(use: Use, values: _Values, text: str) -> bool:
     """Whether the comparison with a quoted text does what it seems to, even if some of the values are numbers."""
     if values.texts and values.declared:
         return True
-    if _NUMERAL.fullmatch(text):
+    if NUMERAL.fullmatch(text):
         # A column of numbers converts a numeral that it is compared with. Nothing else does.
         return values.is_declared_number
     if values.texts:
@@ -228,33 +249,3 @@ def _number_is_no_text(operand: Operand, values: _Values, text: str) -> str:
         f"{_name(operand)} holds {held}, which don't compare with the text {_quoted(text)}. "
         "Compare it with a number, without quotes. Where it has no value, it IS NULL."
     )
-
-
-def _text_is_no_number(operand: Operand, values: _Values) -> str:
-    name = _name(operand)
-    example = max(values.texts, key=_oddness)
-    return (
-        f"{name} holds text, such as {_quoted(example)}, which doesn't compare, add or sort as a number. "
-        f"To use it as one, {_how_to_cast(operand, example)}. Mind any units. "
-        f"To use it as text, write CAST({name} AS TEXT), and compare it with 'quoted' text."
-    )
-
-
-def _how_to_cast(operand: Operand, example: str) -> str:
-    name = _name(operand)
-    if _MISREAD_BY_CAST.match(example) or _POINT_FOR_THOUSANDS.fullmatch(example):
-        separator = next((mark for mark in ",.' $€£¥" if mark in example), ",")
-        in_sql = separator.replace("'", "''")
-        without = f"replace({name}, '{in_sql}', '')"
-        return f"first take out any signs, and any separators of thousands, as in CAST({without} AS REAL)"
-    if _LIKE_VERSION.match(example) or "version" in operand.name:
-        return rf"take each of its parts apart, as in CAST(regexp_extract({name}, '^\d+\.(\d+)', 1) AS INTEGER)"
-    return f"write CAST({name} AS REAL), which reads the number at the start of a text, or else gives 0"
-
-
-def _oddness(text: str) -> tuple[bool, ...]:
-    """To pick the text that best shows why its column holds no numbers."""
-    is_misread = _MISREAD_BY_CAST.match(text) is not None
-    is_no_numeral = _NUMERAL.fullmatch(text) is None
-    is_padded = text.startswith("0") or ("." in text and text.endswith("0"))
-    return is_misread, is_no_numeral, is_padded

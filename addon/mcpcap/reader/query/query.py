@@ -162,6 +162,8 @@ class Query:
             sentences.append("""Text goes in 'single quotes', and a nested field in double ones, as in "a.b".""")
         if "mcpcap:" in sql and ("syntax error" in error or "unrecognized token" in error):
             sentences.append("Another original's handle goes in double quotes.")
+        if error.startswith("no such table"):
+            sentences.append("For another list in the same JSON, give its path beside sql. It is then the table rows.")
         sentences.append("The table lines has the columns line, text.")
         for table, facts in self._tables.items():
             if table != "lines":

@@ -18,7 +18,7 @@ from mcpcap.reading.rows.totals import ColumnSum, check_for_inner_totals, is_tot
 from mcpcap.reading.withdrawn import Withdrawn
 
 # A query reads rows up to this long, far longer than a cut does.
-LONGEST_ROW = 16 * 1024**2
+_LONGEST_QUERIED_ROW = 16 * 1024**2
 # Columns are zipped into rows so many at a time.
 _ZIPPED_AT_ONCE = 2000
 
@@ -61,7 +61,7 @@ class WrittenRows:
 
     def batches(self, sums: Sums) -> Iterator[RowBatch]:
         notation = deepcopy(self._found.notation)  # It learns as it reads.
-        splitter = RowSplitter(notation, longest_row=LONGEST_ROW)
+        splitter = RowSplitter(notation, longest_row=_LONGEST_QUERIED_ROW)
         later = blocks(self.view, self._found.start)
         for stretch in _stretches(splitter, later):
             batch = notation.parse(stretch)
