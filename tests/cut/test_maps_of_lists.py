@@ -153,3 +153,23 @@ def test_the_one_odd_node_of_a_tree_is_shown_with_its_path(core):
 def test_rows_too_dense_for_a_digest_are_still_counted(core, rows):
     shown = cut(core, compact(rows))
     assert f"{len(rows):,} items" in shown and "null" not in shown
+
+
+@pytest.mark.parametrize("failing", [[], [50], range(0, 100, 3)], ids=["none", "one", "many"])
+def test_a_test_report_names_every_test_and_shows_its_failure(core, failing):
+    failure = '<failure message="boom">def test():\n&gt;   load()\nE   KeyError: tax\n\nshop.py:7: KeyError</failure>'
+    output = "<system-out>" + "opened the shop\n" * 30 + "</system-out>"
+    cases = [
+        f'<testcase classname="shop" name="test_order_{n}_is_paid">{failure * (n in failing)}{output}</testcase>'
+        for n in range(100)
+    ]
+    shown = cut(core, f'<?xml version="1.0"?><testsuites><testsuite>{"".join(cases)}</testsuite></testsuites>')
+    assert len(set(re.findall(r"test_order_\d+_is_paid", shown))) == 100
+    assert ("E   KeyError: tax" in shown) == bool(failing)
+
+
+def test_the_marker_explains_the_count_after_a_single_line(core):
+    lines = ["WARN the cache is cold" if n in (2000, 3000) else f"INFO served request {n}" for n in range(6000)]
+    shown = cut(core, "\n".join(lines))
+    assert "2001: WARN the cache is cold (\u00d72)" in shown
+    assert "(\u00d7N: all lines like it)" in FULL_MARKER.search(shown)[0]

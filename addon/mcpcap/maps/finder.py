@@ -30,7 +30,7 @@ _FOR_FAILURES_IN_WRITING = 1 / 10
 _LESS_ROOM_IN_WRITING = 4
 
 
-def map_room(budget: int, head_ratio: float) -> int:
+def map_budget(budget: int, head_ratio: float) -> int:
     """A map may take two thirds of the head: at the default ratio, half of the budget."""
     if budget < LEAST_FOR_MAP:
         return 0
@@ -106,7 +106,7 @@ class LogFinder(Finder):
     def cut(self, budget: int, head_ratio: float) -> Excerpt:
         failures = self._failures
         plain = replace(self.ends.cut(budget, head_ratio), search=failures.search(), has_failures=bool(failures.hits))
-        most = map_room(budget, head_ratio)
+        most = map_budget(budget, head_ratio)
         if plain.missing is None or not most:
             return plain
         if failures.has_report:
@@ -119,7 +119,8 @@ class LogFinder(Finder):
         remark = listing.failures_left_out(layout, failures)
         if not (layout.passages or layout.lines or len(layout.tail) > len(plain.tail)):
             return replace(plain, remark=remark)
-        mapped = [_counted(len(layout.passages), "notable passage"), _counted(len(layout.lines), "single line")]
+        single_lines = _counted(len(layout.lines), "single line") + listing.legend(layout.lines)
+        mapped = [_counted(len(layout.passages), "notable passage"), single_lines]
         return replace(
             layout.excerpt(),
             mapped=" + ".join(filter(None, mapped)),
@@ -157,7 +158,7 @@ class OutlineFinder(Finder):
         reserved = len(outline.unlisted_note(named=0))
         if self._has_fences:
             reserved += FENCE_BYTES
-        for_outline = map_room(budget, head_ratio)
+        for_outline = map_budget(budget, head_ratio)
         for_passages = int(budget * _FOR_FAILURES_IN_WRITING) if self._failures.hits else 0
         layout = Layout(self.ends, plain, budget, most=for_outline + for_passages, reserved=reserved, whole_lines=False)
         if plain.missing is None or not for_outline or layout.for_map <= 0:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mcpcap.common.marker import counted
 from mcpcap.cut.budget import level
 from mcpcap.cut.sketch.first_last import FirstLast
-from mcpcap.maps.finder import map_room
+from mcpcap.maps.finder import map_budget
 from mcpcap.reading.rows.digest import DIGEST_ONE_IN, Digest, IndexEntry, RareRow
 
 # An index may take this much of what the digest leaves, less a part that is set aside for any rare rows.
@@ -168,7 +168,7 @@ def _with_rare_rows[T: Sized](
     # The rare rows take their budget from the head, of which they leave at least a third.
     may_be_missing = range(choice.missing.start // 3, choice.missing.stop)
     candidates = [row for row in digest.rare if row.position in may_be_missing]
-    rare, rare_budget = _fitting_rare_rows(candidates, map_room(budget, head_ratio), costs)
+    rare, rare_budget = _fitting_rare_rows(candidates, map_budget(budget, head_ratio), costs)
 
     def cost(rows: list[RareRow]) -> int:
         return sum(costs.rare_row(row, rare_budget) for row in rows)

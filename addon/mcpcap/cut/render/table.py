@@ -11,10 +11,12 @@ from mcpcap.cut.sketch.table import TableSketch
 from mcpcap.cut.sketch.values import Text
 from mcpcap.maps import cutpoints
 from mcpcap.maps.ends import TAIL_LABEL
+from mcpcap.maps.layout import LINES_LABEL
 from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow
 
 # Rows without names are listed by how they start, if fewer than this many would fit whole.
 _FEW_ROWS = 8
+_INDEX_LABEL = b"[the name of each row]\n"
 # Stands in for the number of the tail's line while the length of its label is reckoned.
 _LONG_LINE_NUMBER = 1234567890
 
@@ -22,7 +24,7 @@ _LONG_LINE_NUMBER = 1234567890
 def cut_as_table(text: Text, table: TableSketch, *, budget: int, head_ratio: float) -> TextCut | None:
     """None if the header, the prose or single rows are so long that little would be shown."""
     digest = table.digest
-    if table.is_log and digest and (log := _cut_as_log(text, digest, table.count, budget, head_ratio)):
+    if table.is_log and digest and (log := _cut_as_log(text, table, digest, budget, head_ratio)):
         return log
 
     before = _preamble(table, budget)
@@ -55,14 +57,33 @@ def cut_as_table(text: Text, table: TableSketch, *, budget: int, head_ratio: flo
     return writer.write(text, choice, head=before + head)
 
 
-def _cut_as_log(text: Text, digest: Digest, count: int, budget: int, head_ratio: float) -> TextCut | None:
-    """Rows that are a log are cut as one, with their digest, if that shows failures."""
-    words = f"{count:,} rows. {digest.words(count, budget)}"
-    excerpt = text.map.cut(max(budget - len(words.encode()), 0), head_ratio)
+def _cut_as_log(text: Text, table: TableSketch, digest: Digest, budget: int, head_ratio: float) -> TextCut | None:
+    """Rows that are a log are cut as one, if that shows failures. They keep their digest, and any short index."""
+    words = f"{table.count:,} rows. {digest.words(table.count, budget)}"
+    index = _INDEX_LABEL + b"".join(_listed(entry, table) for entry in digest.index)
+    if not digest.index or len(index) > budget // 2:
+        index = b""
+    for_log = budget - len(words.encode())
+    if index:
+        for_log -= len(index) + len(LINES_LABEL)
+    excerpt = text.map.cut(max(for_log, 0), head_ratio)
     if not excerpt.has_failures or not excerpt.middle:
         return None
+
+    if index:
+        if not excerpt.middle.startswith(b"["):
+            index += LINES_LABEL  # Otherwise the single lines would seem to be names.
+        mapped = " + ".join(filter(None, ["the rows' names", excerpt.mapped]))
+        excerpt = replace(excerpt, middle=index + excerpt.middle, mapped=mapped)
     cut = cut_as_text(text, excerpt)
     return cut._replace(gap=replace(cut.gap, digest=words))
+
+
+def _listed(entry: IndexEntry, table: TableSketch) -> bytes:
+    safe = map_line(short_name(entry).encode(errors="replace"))
+    if table.has_lines:
+        return b"%d: %s\n" % (table.first_line + entry.line, safe)
+    return b"row %d: %s\n" % (entry.position, safe)
 
 
 def _preamble(table: TableSketch, budget: int) -> bytes:
@@ -79,12 +100,11 @@ class _Writer:
         self._table = table
         self._digest = digest
         self._lists_starts = lists_starts
-        self._first_line = table.before.count(b"\n") + 1
         self.costs = Costs(
             gap=len(TAIL_LABEL % _LONG_LINE_NUMBER),
             rare_row=lambda row, _: len(self._labelled(row)),
             index_frame=0,
-            index_entry=lambda entry: len(self._listed(entry)),
+            index_entry=lambda entry: len(_listed(entry, table)),
             digest=lambda words: len(words.encode()),
         )
 
@@ -95,7 +115,7 @@ class _Writer:
         tail_line = (text.map.ends.line_ends or 0) + 1 - tail.count(b"\n")
 
         # The index comes first, so that no entry of it is taken for a line of a rare row.
-        middle = b"".join(map(self._listed, choice.index))
+        middle = b"".join(_listed(entry, table) for entry in choice.index)
         middle += b"".join(map(self._labelled, choice.rare))
         if middle and tail:
             middle += self._tail_label(line=tail_line, position=choice.missing.stop)
@@ -131,11 +151,5 @@ class _Writer:
     def _labelled(self, row: RareRow) -> bytes:
         written = row.written.removesuffix(b"\n") + b"\n"
         if self._table.has_lines:
-            return b"[line %d]\n%s" % (self._first_line + row.line, written)
+            return b"[line %d]\n%s" % (self._table.first_line + row.line, written)
         return b"[row %d]\n%s" % (row.position, written)
-
-    def _listed(self, entry: IndexEntry) -> bytes:
-        safe = map_line(short_name(entry).encode(errors="replace"))
-        if self._table.has_lines:
-            return b"%d: %s\n" % (self._first_line + entry.line, safe)
-        return b"row %d: %s\n" % (entry.position, safe)

@@ -18,6 +18,8 @@ _START_BYTES = 150
 class TableSketch(FirstLast[bytes]):
     before: bytes
     """Any prose, and the header."""
+    first_line: int
+    """The number of the line on which the rows start."""
     after: bytes
     digest: Digest | None
     row_starts: tuple[IndexEntry, ...]
@@ -74,6 +76,7 @@ class TableScanner:
             tail=tail,
             count=summary.count,
             before=self._before,
+            first_line=self._before.count(b"\n") + 1,
             after=summary.after,
             digest=summary.digest,
             row_starts=tuple(self._row_starts) if summary.count <= _SHORT_TABLE else (),

@@ -34,6 +34,7 @@ _SHORTEST_LINE = 40
 # How many characters of its text a line keeps. An error's message may only begin after a long header.
 _WIDTH = 160
 _WIDTH_OF_ERROR = 260
+_TIMES = "\N{MULTIPLICATION SIGN}"
 _PADDING = re.compile(r" {4,}")
 # One new word is enough if it is a status, or the code of an error such as E0308.
 _CODE = re.compile(rb"\d+|[A-Z]{1,4}\d{3,5}")
@@ -73,6 +74,13 @@ def choose(
             left -= len(written)
             lines[example.offset] = MapLine(example.line, written, counts=is_report)
     return found, [lines[offset] for offset in sorted(lines)]
+
+
+def legend(lines: list[MapLine]) -> str:
+    """For the marker. A model may otherwise take a count for exact repeats of the line."""
+    if any(f" ({_TIMES}".encode() in line.written for line in lines):
+        return f" ({_TIMES}N: all lines like it)"
+    return ""
 
 
 def failures_left_out(layout: Layout, failures: Failures) -> str:
@@ -251,7 +259,7 @@ def _cost(candidates: Iterable[_Listable], *, most: int) -> int:
 def _first_line(shape: Shape, *, is_exact: bool, is_report: bool) -> _Listable:
     count = ""
     if shape.count > 1:
-        count = f" (\N{MULTIPLICATION SIGN}{shape.count:,}{'' if is_exact else '+'})"
+        count = f" ({_TIMES}{shape.count:,}{'' if is_exact else '+'})"
     width = _WIDTH_OF_ERROR if shape.strength >= severity.TROUBLE else _WIDTH
     return _Listable(shape.examples[0], _written(shape.examples[0], count=count, width=width), is_report)
 
