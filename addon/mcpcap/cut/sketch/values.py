@@ -73,9 +73,9 @@ class Collection(FirstLast[Sketch]):
         return min(len(item), max(LEAST_ITEM, for_fields)) + 1
 
     def _least_of_field(self, field: Sketch) -> int:
-        """Nested values make poor scraps. Where an index names the other rows, whole ones are worth more."""
-        is_nested = isinstance(field, bytes) and field.endswith((b"}", b"]"))
-        if is_nested and self.digest and self.digest.index:
+        """Part of a nested object is a poor scrap. Where an index names the other rows, whole ones are worth more."""
+        is_object = isinstance(field, bytes) and field.endswith(b"}")
+        if is_object and self.digest and self.digest.index:
             return len(field)
         return min(len(field), _LEAST_FIELD)
 
