@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from tests.support.core import Core
@@ -5,6 +7,15 @@ from tests.support.shelf import Shelf
 
 # These helpers assert, and a failure should show its values as it does in a test.
 pytest.register_assert_rewrite("tests.fuzz", "tests.e2e.links", "tests.e2e.messages")
+
+
+def pytest_configure():
+    """A background job, or one under nohup, ignores these signals, and so would every program that a test starts."""
+    for name in "SIGINT", "SIGHUP", "SIGQUIT":
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is signal.SIG_IGN:
+            # Unlike being ignored, a handler isn't passed on.
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
