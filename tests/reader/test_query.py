@@ -161,6 +161,11 @@ def test_a_right_answer_comes_with_no_note(shelf, name):
     assert shelf.note(shelf.keep(FORMATS[name](ORDERS) + "\n(1500 rows)\n"), sql=COUNT) == ""
 
 
+@pytest.mark.parametrize(("last", "count"), [("Average,2", 3000), ("Average,7", 3001)])
+def test_a_last_row_is_left_out_if_it_holds_the_averages(shelf, last, count):
+    assert shelf.query(shelf.keep("grade,kg\n" + "Good,1\nPoor,3\n" * 1500 + last), COUNT) == [[count]]
+
+
 def test_a_row_that_is_merely_named_total_is_a_row(shelf):
     assert shelf.query(shelf.keep("company,sales\nShell,7\nBP,5\nTotal,4\nEni,3\n"), COUNT) == [[4]]
 

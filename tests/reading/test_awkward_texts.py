@@ -32,6 +32,25 @@ def test_a_sentence_with_a_comma_is_no_header(sentence):
     assert (len(rows), list(rows[0])) == (9000, ["id", "label"])
 
 
+def test_a_comment_with_commas_is_no_header():
+    rows = read("# by Sales, Stores, Audit\nid,label,kg\n" + CRATES.replace("\n", ",5\n"))
+    assert (len(rows), list(rows[0])) == (9000, ["id", "label", "kg"])
+
+
+@pytest.mark.parametrize(("first", "count"), [("number,text,kilograms", None), ("none,spare,n/a", 9001)])
+def test_a_line_of_units_is_not_counted_as_a_row(first, count):
+    table = f"id,label,kg\n{first}\n" + CRATES.replace("\n", ",5\n")
+    assert (len(read(table)) if any(readings(table.encode())) else None) == count
+
+
+def test_the_types_in_a_box_are_no_row():
+    rows = "".join(f"│ {n:5} │ crate   │\n" for n in range(3000))
+    head = "┌───────┬─────────┐\n│  id   │  label  │\n│ int64 │ varchar │\n├───────┼─────────┤\n"
+    assert read(f"{head}{rows}└───────┴─────────┘\n  3000 rows  2 columns\n") == [
+        {"id": str(n), "label": "crate"} for n in range(3000)
+    ]
+
+
 def test_a_header_typed_with_spaces_is_one():
     assert list(read(f"id, label\n{CRATES}")[0]) == ["id", "label"]
 

@@ -23,7 +23,14 @@ def test_colour_codes_and_redraws_are_removed(raw, shown):
 
 
 @pytest.mark.parametrize(
-    "text", ["a\r\nb\r\nc\r\nd\r\ne\r\n", "hidden\rshown\r\r\n", "one\rtwo\rthree\rfour\rfive\r", "1,2,3\r" * 9]
+    "text",
+    [
+        "a\r\nb\r\nc\r\nd\r\ne\r\n",
+        "hidden\rshown\r\r\n",
+        "one\rtwo\rthree\rfour\rfive\r",
+        "1,2,3\r" * 9,
+        "7,a small crate\r" * 9,
+    ],
 )
 def test_returns_that_are_no_redraws_stay(text):
     assert tidy(text.encode()) == text.encode()

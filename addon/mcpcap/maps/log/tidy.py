@@ -12,7 +12,8 @@ _REDRAWN = re.compile(rb"\r[^\n](?:[^\r\n]*+\r){3}(?!\n)[^\n]*")
 _REDRAWN_BY_COLUMN = re.compile(rb"%s(?:[^\n\x1b]*+%s){3,}+" % (_COLUMN_ONE.pattern, _COLUMN_ONE.pattern))
 # A percentage or a count such as 3/80, but not a date.
 _PROGRESS = re.compile(rb"%|/(?<=\d/)(?<!/\d/)(?<!/\d\d/)\d++(?!/)")
-_CELLS = re.compile(rb"[,;\t]\S*[,;\t]")
+# A delimiter with no space after it, unless it sets off thousands.
+_CELLS = re.compile(rb"[;\t]\S|,(?!\d{3}\b)\S|,\S*,")
 _NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
 _FRAMES_JUDGED = 8
 # Of the failures in one redrawn line, only the last of those that agree in this many bytes from their signs is kept.

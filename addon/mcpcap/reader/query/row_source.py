@@ -77,7 +77,7 @@ class WrittenRows:
         if splitter.last_row is not None:
             last_row = notation.parse(splitter.last_row)
             if is_totals(last_row, sums()):
-                self.remarks.append("The last line holds the totals of the others, and is left out.")
+                self.remarks.append("The last line holds the totals or averages of the others, and is left out.")
             else:
                 yield last_row
 

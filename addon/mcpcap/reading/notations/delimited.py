@@ -42,10 +42,19 @@ def find(opening: bytes, start: int) -> FoundRows | None:
         fitting = [row for row in rows if len(row) == len(names)]
         if not fitting or (delimiter + b" " in line and 2 * len(fitting) < len(rows)):
             continue
+        if _is_second_header(fitting[0], fitting[1:]):
+            continue
         if header.is_header(names, rows) and not _is_sentence(line, delimiter, following=opening[end:]):
             table = Delimited(DelimitedSyntax(line, delimiter), rows, is_double_spaced=is_set_off)
             return FoundRows(table, first_row)
     return None
+
+
+def _is_second_header(first_row: list[str], others: list[list[str]]) -> bool:
+    """Whether it has different words over the columns of numbers. Then the line before it may be a comment."""
+    over_numbers = [first_row[place] for place in header.places_of_numbers(others)]
+    is_all_words = not any(_NO_VALUE.fullmatch(cell) or re.search(r"\d", cell) for cell in over_numbers)
+    return is_all_words and len(set(over_numbers)) > 1
 
 
 def _is_sentence(line: bytes, delimiter: bytes, following: bytes) -> bool:

@@ -13,8 +13,8 @@ from mcpcap.reading.withdrawn import Withdrawn
 _LONGEST_HEAD = 2 * MAX_PROSE
 # In UTF-8, the characters for drawing boxes are made of these bytes.
 _RULE_BYTES = rb"[-=|+: \r\xe2\x80-\xbf]"
-# Most lines are given up at once, since neither of the two after them could be a rule.
-_RULE_IS_NEAR = re.compile(rb"(?:[^\n]*+\n){1,2}%s{2,}+\n|[^\n]*+\n-\n" % _RULE_BYTES)
+# Most lines are given up at once, since none of the three after them could be a rule.
+_RULE_IS_NEAR = re.compile(rb"(?:[^\n]*+\n){1,3}%s{2,}+\n|[^\n]*+\n-\n" % _RULE_BYTES)
 _TOP_CORNERS = ("+", "┌", "┏", "╭", "╔", "╒")
 # Any part of a rule but its level lines.
 _JOINT = re.compile(r"[|+\u2502-\u254b\u2551-\u257f]")

@@ -26,7 +26,7 @@ _NOT_MARKUP = rb"!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)"
 # No tag holds a `<`, so one that is never closed is given up at the next.
 _ATTRIBUTES = rb"""(?=[\s/>])(?:[^<>"']++|"[^<"]*+"|'[^<']*+')*+>"""
 _TO_LINE_END = re.compile(rb"(?:[ \t\r]*+\n)?+")
-_HTML = re.compile(rb"<(?:html|body|div|section|article|main|p|h\d|table|ul)[\s>]", re.IGNORECASE)
+_HTML = re.compile(rb"<(?:html|body|div|section|article|main|p|h\d|table|tr|ul)[\s>]", re.IGNORECASE)
 _EARLIER_TAG = re.compile(rb"^\W{0,8}<", re.MULTILINE)
 # Counting an element takes time for each of those around it, so the sample ends at one that lies deeper than this.
 _DEEPEST_SAMPLED = 32

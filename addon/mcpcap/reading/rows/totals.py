@@ -9,6 +9,7 @@ from mcpcap.reading.rows.batch import Column, RowBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
 _LABEL = re.compile(r"\W*(?:grand |sub[- ]?)?totals?\W*", re.IGNORECASE)
+_LABEL_OF_MEAN = re.compile(r"\W*(?:average|avg|mean)\W*", re.IGNORECASE)
 # Totals are often set off, or written with separators, where the cells above them are not.
 _DECORATION = re.compile(r"[\s,*$€£]")
 # A row may equal the sum of a few others by chance. It takes so many addends to tell, without a label and with one.
@@ -21,17 +22,23 @@ class ColumnSum:
     total: float = 0
     addends: int = 0
     """Those that aren't zero."""
+    numbers: int = 0
 
     def add(self, numbers: Column) -> None:
         addends = list(filter(None, numbers))
         self.total += sum(addends)
         self.addends += len(addends)
+        self.numbers += len(numbers) - numbers.count(None)
 
 
 def is_totals(last_row: RowBatch, sums: Mapping[str, ColumnSum], *, sums_are_whole: bool = True) -> bool:
     """`sums` are those of the columns of numbers, over the rows before. Raises Withdrawn if it can't be told."""
     cells = {name: last_row.column(name)[0] for name in last_row.names()}
-    is_labelled = _is_labelled(cells.values())
+    if _is_labelled(cells.values(), _LABEL_OF_MEAN):
+        if not sums_are_whole:
+            raise Withdrawn("its last row may hold the averages of the others")
+        return _holds_a_mean(cells, sums)
+    is_labelled = _is_labelled(cells.values(), _LABEL)
 
     fewest_addends = _TELLING_SUM_WITH_LABEL if is_labelled else _TELLING_SUM
     matches = mismatches = 0
@@ -53,6 +60,16 @@ def is_totals(last_row: RowBatch, sums: Mapping[str, ColumnSum], *, sums_are_who
     return is_labelled
 
 
+def _holds_a_mean(cells: Mapping[str, str | None], sums: Mapping[str, ColumnSum]) -> bool:
+    """The label alone won't do, since "Average" is also a grade."""
+    for name, column in sums.items():
+        number = _number(cells.get(name))
+        has_many_addends = column.addends >= _TELLING_SUM
+        if number is not None and has_many_addends and _is_close(number, column.total / column.numbers):
+            return True
+    return False
+
+
 def check_for_inner_totals(written: bytes, rows: RowBatch, sums: Mapping[str, ColumnSum]) -> None:
     """Raises Withdrawn if the first line called a total among these rows opens the table, or sums the rows before it.
 
@@ -63,7 +80,7 @@ def check_for_inner_totals(written: bytes, rows: RowBatch, sums: Mapping[str, Co
         return
     columns = {name: rows.column(name) for name in rows.names()}
     place = _place_of_label(columns.values())
-    if place is None or not _is_labelled(column[place] for column in columns.values()):
+    if place is None or not _is_labelled([column[place] for column in columns.values()], _LABEL):
         return
     opens_table = place == 0 and not sums
     for name, column in columns.items():
@@ -83,10 +100,10 @@ def _place_of_label(columns: Iterable[Column]) -> int | None:
     return None
 
 
-def _is_labelled(cells: Iterable[str | None]) -> bool:
-    """Whether a row's only words call it a total."""
+def _is_labelled(cells: Iterable[str | None], label: re.Pattern[str]) -> bool:
+    """Whether a row's only words are that label."""
     texts = [cell for cell in cells if cell and not re.search(r"\d", cell)]
-    return len(texts) == 1 and _LABEL.fullmatch(texts[0]) is not None
+    return len(texts) == 1 and label.fullmatch(texts[0]) is not None
 
 
 def _is_close(number: float, total: float) -> bool:
