@@ -1,9 +1,11 @@
 """The marks that stand in a JSON list, or among a result's blocks, for what is left out of it."""
 
 import re
+from collections.abc import Sequence
+from json.encoder import encode_basestring
 
 from mcpcap.common.marker import LONGEST_NAME, Gap, items_mark, mark
-from mcpcap.common.printable import map_line
+from mcpcap.common.printable import map_line, map_lines
 from mcpcap.cut.render.selection import Costs
 from mcpcap.jsonscan.pieces import quote
 from mcpcap.reading.rows.digest import Digest, IndexEntry, RareRow
@@ -26,7 +28,7 @@ def list_mark(gap: Gap, digest: str) -> bytes:
 def index_mark(index: list[IndexEntry], digest: Digest) -> bytes:
     """Each item's position and name. A map's items have only their keys."""
     by = " and ".join(map(digest.name_of, digest.named_by))
-    entries = "; ".join(_entry(entry, is_key=not by) for entry in index)
+    entries = "; ".join(_entries(index, are_keys=not by))
     span = range(index[0].position, index[-1].position + 1)
     return items_mark(span, f"by {by}: {entries}" if by else f"their keys: {entries}")
 
@@ -36,7 +38,7 @@ def tree_mark(tree: TreeDigest, *, path: str, amount: int, budget: int) -> bytes
     listed: list[str] = []
     left = budget // _TREE_ONE_IN
     for node in tree.shown:
-        words = _inside_mark(f"{path}{node.path} {node.fields}")
+        words = _without_mark_end(map_line(f"{path}{node.path} {node.fields}".encode(errors="replace")).decode())
         left -= len(words.encode())
         if left < 0:
             break
@@ -58,27 +60,38 @@ def json_costs(digest: Digest | None, *, has_marker: bool) -> Costs:
     def escaped_size(words: str) -> int:
         return len(quote(words.encode())) - len('""')
 
+    def index_entries(index: Sequence[IndexEntry]) -> list[int]:
+        # The two quotes of a string are as long as the separator after an entry.
+        return [len(encode_basestring(entry).encode()) for entry in _entries(index, are_keys=not names)]
+
     return Costs(
         gap=0 if has_marker else GAP_COST,
         rare_row=rare_row,
         index_frame=_ITEMS_MARK_COST + escaped_size(f": by {names}: their keys"),
-        index_entry=lambda entry: escaped_size(_entry(entry, is_key=not names) + "; "),
+        index_entries=index_entries,
         digest=escaped_size,
     )
 
 
-def short_name(entry: IndexEntry) -> str:
-    if len(entry.name) <= LONGEST_NAME:
-        return entry.name
-    return entry.name[:LONGEST_NAME] + "…"
+def safe_names(index: Sequence[IndexEntry]) -> list[str]:
+    """Each as a part of a line of a map. They are made safe together, which is several times as fast."""
+    if not index:
+        return []
+    names = [_shortened(entry.name).replace("\n", " ") for entry in index]
+    return map_lines("\n".join(names).encode(errors="replace")).decode().split("\n")
 
 
-def _entry(entry: IndexEntry, *, is_key: bool) -> str:
-    """Its quotes are none of JSON's, so the name needs no more escapes here than it has in its row."""
-    quoted = "«" + _inside_mark(short_name(entry)).replace("»", "›") + "»"
-    return quoted if is_key else f"{entry.position} {quoted}"
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else name[:LONGEST_NAME] + "…"
 
 
-def _inside_mark(text: str) -> str:
-    """A server's text, which can neither open a mark nor close this one."""
-    return _MARK_END.sub("…]", map_line(text.encode(errors="replace")).decode())
+def _entries(index: Sequence[IndexEntry], *, are_keys: bool) -> list[str]:
+    """Their quotes are none of JSON's, so a name needs no more escapes here than it has in its row."""
+    names = [_without_mark_end(name).replace("»", "›") for name in safe_names(index)]
+    if are_keys:
+        return [f"«{name}»" for name in names]
+    return [f"{entry.position} «{name}»" for entry, name in zip(index, names, strict=True)]
+
+
+def _without_mark_end(text: str) -> str:
+    return _MARK_END.sub("…]", text) if "..." in text else text

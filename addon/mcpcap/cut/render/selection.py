@@ -3,8 +3,10 @@
 The digest gets its part of the budget first, then the index, then the rare rows. The items get the rest.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from mcpcap.common.marker import counted
@@ -29,7 +31,7 @@ class Costs(NamedTuple):
     rare_row: Callable[[RareRow, int], int]
     """Given the most that the row should take, if it can be trimmed."""
     index_frame: int
-    index_entry: Callable[[IndexEntry], int]
+    index_entries: Callable[[Sequence[IndexEntry]], list[int]]
     digest: Callable[[str], int]
 
 
@@ -84,17 +86,18 @@ def select[T: Sized](
     if digest is None:
         return _first_and_last(items, budget, head_ratio)
 
-    index_budget = _index_budget(items, digest, budget, costs)
+    index_costs = _IndexCosts(digest.index, costs)
+    index_budget = _index_budget(items, digest, budget, costs, full_cost=index_costs.of(digest.index))
     words = digest.words(items.count, budget)
     budget -= costs.digest(words)
 
     # Rows that are in view need no entry in the index, and a shorter index leaves budget to bring more into view.
-    index = _fitting(digest.index, index_budget, costs)
+    index = index_costs.fitting(digest.index, index_budget)
     rounds = _ROUNDS if index else 1
     for _ in range(rounds):
-        for_rows = budget - _cost_of(index, costs)
+        for_rows = budget - index_costs.of(index)
         choice = _with_rare_rows(items, digest, budget=for_rows, head_ratio=head_ratio, costs=costs)
-        index = _fitting(_left_unnamed(digest, choice), index_budget, costs)
+        index = index_costs.fitting(_left_unnamed(digest, choice), index_budget)
     choice.index = index
     if choice.missing:
         choice.digest = words
@@ -106,7 +109,7 @@ def _first_and_last[T: Sized](items: FirstLast[T], budget: int, head_ratio: floa
     return ItemChoice(first=first, last=last, count=items.count, budget=budget)
 
 
-def _index_budget[T: Sized](items: FirstLast[T], digest: Digest, budget: int, costs: Costs) -> int:
+def _index_budget[T: Sized](items: FirstLast[T], digest: Digest, budget: int, costs: Costs, *, full_cost: int) -> int:
     """It rises steadily with the budget, so that a larger cap never names fewer items."""
     if not digest.index:
         return 0
@@ -116,7 +119,6 @@ def _index_budget[T: Sized](items: FirstLast[T], digest: Digest, budget: int, co
     for_rare_rows = min(budget * _RARE_PART_BESIDE_INDEX, all_rare_rows)
     index_budget = int((budget - for_digest - for_rare_rows) * _INDEX_PART)
 
-    full_cost = _cost_of(digest.index, costs)
     if full_cost <= index_budget:
         return index_budget
     # Where a name costs half as much as its row, part of an index shows no more than the rows that it displaces.
@@ -126,22 +128,22 @@ def _index_budget[T: Sized](items: FirstLast[T], digest: Digest, budget: int, co
     return index_budget
 
 
-def _cost_of(index: Sequence[IndexEntry], costs: Costs) -> int:
-    if not index:
-        return 0
-    return costs.index_frame + sum(map(costs.index_entry, index))
+class _IndexCosts:
+    """Of an index and of any part of it. Writing an entry is slow, so each is measured once."""
 
+    def __init__(self, index: Sequence[IndexEntry], costs: Costs) -> None:
+        self._frame = costs.index_frame
+        self._by_entry = dict(zip(index, costs.index_entries(index), strict=True))
 
-def _fitting(index: Sequence[IndexEntry], budget: int, costs: Costs) -> list[IndexEntry]:
-    """As many of the first entries as fit."""
-    fitting = []
-    budget -= costs.index_frame
-    for entry in index:
-        budget -= costs.index_entry(entry)
-        if budget < 0:
-            break
-        fitting.append(entry)
-    return fitting
+    def of(self, entries: Sequence[IndexEntry]) -> int:
+        if not entries:
+            return 0
+        return self._frame + sum(map(self._by_entry.__getitem__, entries))
+
+    def fitting(self, entries: Sequence[IndexEntry], budget: int) -> list[IndexEntry]:
+        """As many of the first entries as fit."""
+        running_costs = list(accumulate(map(self._by_entry.__getitem__, entries)))
+        return list(entries[: bisect_right(running_costs, budget - self._frame)])
 
 
 def _left_unnamed[T: Sized](digest: Digest | None, choice: ItemChoice[T]) -> list[IndexEntry]:

@@ -1,10 +1,10 @@
 """Cuts a text that is rows between two of them. The rare rows and the index stand in the gap, each with its line."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mcpcap.common.marker import Gap
-from mcpcap.common.printable import map_line
-from mcpcap.cut.render.marks import short_name
+from mcpcap.cut.render.marks import safe_names
 from mcpcap.cut.render.selection import Costs, ItemChoice, select
 from mcpcap.cut.render.text import TextCut, closing_lines, cut_as_text, left_out
 from mcpcap.cut.sketch.table import TableSketch
@@ -60,7 +60,7 @@ def cut_as_table(text: Text, table: TableSketch, *, budget: int, head_ratio: flo
 def _cut_as_log(text: Text, table: TableSketch, digest: Digest, budget: int, head_ratio: float) -> TextCut | None:
     """Rows that are a log are cut as one, if that shows failures. They keep their digest, and any short index."""
     words = f"{table.count:,} rows. {digest.words(table.count, budget)}"
-    index = _INDEX_LABEL + b"".join(_listed(entry, table) for entry in digest.index)
+    index = _INDEX_LABEL + b"".join(_listed(digest.index, table))
     if not digest.index or len(index) > budget // 2:
         index = b""
     for_log = budget - len(words.encode())
@@ -79,11 +79,13 @@ def _cut_as_log(text: Text, table: TableSketch, digest: Digest, budget: int, hea
     return cut._replace(gap=replace(cut.gap, digest=words))
 
 
-def _listed(entry: IndexEntry, table: TableSketch) -> bytes:
-    safe = map_line(short_name(entry).encode(errors="replace"))
-    if table.has_lines:
-        return b"%d: %s\n" % (table.first_line + entry.line, safe)
-    return b"row %d: %s\n" % (entry.position, safe)
+def _listed(index: Sequence[IndexEntry], table: TableSketch) -> list[bytes]:
+    """A line for each entry."""
+    lines = []
+    for entry, name in zip(index, safe_names(index), strict=True):
+        place = table.first_line + entry.line if table.has_lines else f"row {entry.position}"
+        lines.append(f"{place}: {name}\n".encode())
+    return lines
 
 
 def _preamble(table: TableSketch, budget: int) -> bytes:
@@ -104,7 +106,7 @@ class _Writer:
             gap=len(TAIL_LABEL % _LONG_LINE_NUMBER),
             rare_row=lambda row, _: len(self._labelled(row)),
             index_frame=0,
-            index_entry=lambda entry: len(_listed(entry, table)),
+            index_entries=lambda index: list(map(len, _listed(index, table))),
             digest=lambda words: len(words.encode()),
         )
 
@@ -115,7 +117,7 @@ class _Writer:
         tail_line = (text.map.ends.line_ends or 0) + 1 - tail.count(b"\n")
 
         # The index comes first, so that no entry of it is taken for a line of a rare row.
-        middle = b"".join(_listed(entry, table) for entry in choice.index)
+        middle = b"".join(_listed(choice.index, table))
         middle += b"".join(map(self._labelled, choice.rare))
         if middle and tail:
             middle += self._tail_label(line=tail_line, position=choice.missing.stop)

@@ -6,8 +6,9 @@ from enum import Enum
 from itertools import count, islice
 from typing import Any, NamedTuple
 
-from mcpcap.reading.rows.batch import Column, RowBatch, keys_of, members
+from mcpcap.reading.rows.batch import Column, RowBatch, keys_of
 from mcpcap.reading.rows.column_type import ColumnType, converted
+from mcpcap.reading.rows.sparse import SparseColumn
 from mcpcap.reading.rows.totals import ColumnSum
 
 type Step = str | int
@@ -33,7 +34,6 @@ _FEW_CODES = 8
 _LONGEST_MEAN_TEXT = 200
 _SPARE_ROWS = 8
 
-_NONE = type(None)
 # A notation that only skims its rows gives `...` for a value that it didn't read.
 _UNREAD = type(...)
 
@@ -84,16 +84,16 @@ class ValueCounts:
         self.times: defaultdict[int, int] = defaultdict(int)
         """How many rows have each code."""
         if rows_before:
-            self.add([None] * rows_before, {_NONE})
+            self.add(SparseColumn(values=[], kinds=set(), places=[], rows=rows_before))
 
-    def add(self, column: Column, kinds: set[type]) -> bool:
+    def add(self, column: SparseColumn) -> bool:
         """False once there are too many values, or too long ones, to go on."""
         known = len(self._codes)
         try:
-            codes = bytes(map(self._codes.__getitem__, _with_stand_ins(column, kinds)))
+            null = bytes([self._codes[None]]) if column.has_nulls else b""
+            codes = bytes(map(self._codes.__getitem__, _with_stand_ins(column.values, column.kinds)))
         except ValueError:
             return False  # A code is too large for a byte.
-        self.rows += codes
 
         possible: Iterable[int] = range(len(self._codes))
         if len(self._codes) > _FEW_CODES:
@@ -101,7 +101,15 @@ class ValueCounts:
         for code in possible:
             self.times[code] += codes.count(code)
 
-        if str not in kinds or len(self._codes) == known:
+        if column.has_nulls:
+            self.times[self._codes[None]] += column.rows - len(codes)
+            of_rows = bytearray(null * column.rows)
+            column.spread(codes, over=of_rows)
+            self.rows += of_rows
+        else:
+            self.rows += codes
+
+        if str not in column.kinds or len(self._codes) == known:
             return True
         characters = sum(len(value) for value in self._codes if type(value) is str)
         return characters <= _MOST_COUNTED_CHARACTERS
@@ -134,32 +142,33 @@ class Field:
         is_counted = self.counts is not None or self.texts is not None
         return is_counted or self.type.may_hold_numbers or bool(self.children)
 
-    def add(self, column: Column, *, sums: bool) -> list[Step]:
+    def add(self, column: SparseColumn, *, sums: bool) -> list[Step]:
         """Gives the steps to the leaves that these values have."""
-        kinds = set(map(type, column))
-        typed = self.type.add(column, kinds)
+        typed = self.type.add(column.values, column.kinds)
         if sums and self.type.span:
             self.sum.add(typed)
-        if _UNREAD in kinds:
+        if _UNREAD in column.kinds:
             self.counts = self.texts = None
             return self._drop_leaves()
-        if self.counts is not None and not self.counts.add(column, kinds):
+        if self.counts is not None and not self.counts.add(column):
             self.counts = None
         if self.texts is not None:
-            self._add_texts(self.texts, column, kinds)
-        return self._steps(column, kinds) if self._has_leaves else []
+            self._add_texts(self.texts, column)
+        return self._steps(column.values, column.kinds) if self._has_leaves else []
 
-    def _add_texts(self, texts: list[str | None], column: Column, kinds: set[type]) -> None:
-        rows = len(texts) + len(column)
-        if rows > MOST_NAMED or not kinds <= {str, _NONE}:
+    def _add_texts(self, texts: list[str | None], column: SparseColumn) -> None:
+        rows = len(texts) + column.rows
+        if rows > MOST_NAMED or not column.kinds <= {str}:
             self.texts = None
             return
-        characters = sum(map(len, filter(None, column)))
+        characters = sum(map(len, column.values))
         if characters > _LONGEST_MEAN_TEXT * (rows + _SPARE_ROWS):
             self.texts = None
             return
         distinct: dict[str, str] = {}  # Equal texts take their memory once.
-        texts += map(distinct.setdefault, column, column)
+        of_rows: list[str | None] = [None] * column.rows
+        column.spread(list(map(distinct.setdefault, column.values, column.values)), over=of_rows)
+        texts += of_rows
 
     def _steps(self, column: Column, kinds: set[type]) -> list[Step]:
         steps: list[Step] = []
@@ -206,10 +215,10 @@ class FieldTree:
     def add(self, batch: RowBatch) -> None:
         names = islice(batch.names(), 2 * MOST_TOP_FIELDS)
         self._meet(names, self.top, path=(), most=MOST_TOP_FIELDS)
-        waiting: deque[tuple[Field, Column]] = deque()
+        waiting: deque[tuple[Field, SparseColumn]] = deque()
         for name, field in self.top.items():
             if field.is_open:
-                waiting.append((field, batch.column(str(name))))
+                waiting.append((field, SparseColumn.of(batch.column(str(name)))))
 
         while waiting:
             field, column = waiting.popleft()
@@ -217,7 +226,7 @@ class FieldTree:
             self._meet(steps, field.children, path=field.path, most=MOST_FIELDS)
             for step, child in field.children.items():
                 if child.is_open:
-                    waiting.append((child, members(column, step)))
+                    waiting.append((child, column.inside(step)))
         self.rows += batch.rows
 
     def _meet(self, steps: Iterable[Step], fields: dict[Step, Field], *, path: FieldPath, most: int) -> None:
