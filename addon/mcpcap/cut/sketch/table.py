@@ -87,7 +87,7 @@ class TableScanner:
 
     def _rows_start_lines(self) -> bool:
         """Whether most of the first rows follow a line end."""
-        before_rows = [text for text in [self._before, *self._head[:-1]] if text]
+        before_rows = [text for text in [self._before, *self._head[:-1][:_SHORT_TABLE]] if text]
         line_ends = sum(text.endswith(b"\n") for text in before_rows)
         return not before_rows or line_ends > len(before_rows) / 2
 

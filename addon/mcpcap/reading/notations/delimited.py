@@ -113,7 +113,7 @@ class Delimited(Notation):
 
     def split(self, written: bytes) -> list[bytes]:
         if self._syntax.is_plain(written):
-            return [line + b"\n" for line in written.split(b"\n")[:-1]]
+            return io.BytesIO(written).readlines()
         return self._syntax.rows(written, is_all=True)
 
     def parse(self, stretch: RowStretch) -> RowBatch:

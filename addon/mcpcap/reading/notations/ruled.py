@@ -1,5 +1,6 @@
 """Tables with bars between their cells and a rule under their header: Markdown, psql, mysql and the boxes of shells."""
 
+import io
 import re
 from enum import Enum, auto
 
@@ -105,7 +106,7 @@ class RuledTable(PaddedTable):
 
     def split(self, written: bytes) -> list[bytes]:
         if self._is_plain(written):
-            return [line + b"\n" for line in written.split(b"\n")[:-1]]
+            return io.BytesIO(written).readlines()
         return super().split(written)
 
     def _is_plain(self, lines: bytes) -> bool:

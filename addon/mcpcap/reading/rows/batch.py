@@ -2,7 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from itertools import chain, repeat
+from contextlib import suppress
+from functools import cached_property
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 type Column = Sequence[Any]
@@ -72,7 +75,11 @@ class ValueBatch(RowBatch):
             self._records = list(map(_as_record, values))
 
     def names(self) -> Iterable[str]:
-        return self._columns or keys_of(self._records)
+        return self._columns or self._keys_of_records
+
+    @cached_property
+    def _keys_of_records(self) -> Iterable[str]:
+        return keys_of(self._records)
 
     def column(self, name: str) -> Column:
         if self._columns:
@@ -108,16 +115,22 @@ _POSITION_NAMES = position_names(2048)
 
 
 def keys_of(records: Sequence[dict[str, Any]]) -> Iterable[str]:
-    """In order of appearance."""
+    """In order of appearance. The set is quick to make, and the first few records usually have all of it."""
     all_keys = set[str]().union(*records)
-    if len(all_keys) == len(records[0]):
-        return records[0]  # The usual case, which is quicker to test for than to work out.
-    return dict.fromkeys(chain.from_iterable(records))
+    in_order: dict[str, Any] = {}
+    for record in records:
+        in_order |= record
+        if len(in_order) == len(all_keys):
+            break
+    return in_order
 
 
 def members(column: Column, step: str | int) -> Column:
     """One step into each value: by a key into objects, or by a position into arrays."""
     if isinstance(step, int):
+        if set(map(type, column)) == {list}:
+            with suppress(IndexError):
+                return list(map(itemgetter(step), column))
         return [value[step] if type(value) is list and len(value) > step else None for value in column]
     try:
         return list(map(dict.get, column, repeat(step)))

@@ -252,15 +252,17 @@ def _are_telling(values: list[CountedValue], *, is_spread: bool) -> bool:
     if not values or values[0].times == 1:
         return False
     present = [each for each in values if each.value is not None]
-    if any(_has_note(each.value) for each in present):
-        return False  # The notes that stand for base64 are alike where the values are not.
-    if len(present) <= _FEW_VALUES:
-        return True
+    if len(present) > _FEW_VALUES and not _some_stand_out(present, is_spread=is_spread):
+        return False
+    # The notes that stand for base64 are alike where the values are not.
+    return not any(_has_note(each.value) for each in present)
 
-    rows = sum(each.times for each in present)
+
+def _some_stand_out(values: list[CountedValue], *, is_spread: bool) -> bool:
+    rows = sum(each.times for each in values)
     if is_spread:
-        return present[0].times > max(rows * _TELLING_PART_OF_ONE_NUMBER, 1)
-    repeated = [each.times for each in present[: _LISTED[-1]] if each.times > 1]
+        return values[0].times > max(rows * _TELLING_PART_OF_ONE_NUMBER, 1)
+    repeated = [each.times for each in values[: _LISTED[-1]] if each.times > 1]
     return sum(repeated) >= rows * _TELLING_PART
 
 

@@ -28,7 +28,7 @@ _MOST_KEYS = 48
 _LONGEST_TUPLE = 2
 # A field's values are counted while they are at most 256, so that each row takes one byte, and no longer than this.
 _MOST_COUNTED_CHARACTERS = 32 * 1024
-# Up to this many values, it is quicker to count each in a batch than to find out which of them it has.
+# Up to this many values, it is quicker to search a batch for each than to go through it once.
 _FEW_CODES = 8
 # Texts that are longer than this on average name no rows. The first rows are allowed the length of a few more.
 _LONGEST_MEAN_TEXT = 200
@@ -81,41 +81,36 @@ class ValueCounts:
         self._codes: defaultdict[Any, int] = defaultdict(count().__next__)
         self.rows = bytearray()
         """The code of each row's value."""
-        self.times: defaultdict[int, int] = defaultdict(int)
+        self.times: Counter[int] = Counter()
         """How many rows have each code."""
+        self._characters = 0
         if rows_before:
             self.add(SparseColumn(values=[], kinds=set(), places=[], rows=rows_before))
 
     def add(self, column: SparseColumn) -> bool:
         """False once there are too many values, or too long ones, to go on."""
         known = len(self._codes)
+        null = self._codes[None] if column.has_nulls else 0
         try:
-            null = bytes([self._codes[None]]) if column.has_nulls else b""
             codes = bytes(map(self._codes.__getitem__, _with_stand_ins(column.values, column.kinds)))
+            self.rows.extend(column.spread(codes, null=null))
         except ValueError:
             return False  # A code is too large for a byte.
 
-        possible: Iterable[int] = range(len(self._codes))
         if len(self._codes) > _FEW_CODES:
-            possible = set(codes)
-        for code in possible:
-            self.times[code] += codes.count(code)
-
-        if column.has_nulls:
-            self.times[self._codes[None]] += column.rows - len(codes)
-            of_rows = bytearray(null * column.rows)
-            column.spread(codes, over=of_rows)
-            self.rows += of_rows
+            self.times.update(codes)
         else:
-            self.rows += codes
+            for code in range(len(self._codes)):
+                self.times[code] += codes.count(code)
+        if column.has_nulls:
+            self.times[null] += column.rows - len(codes)
 
-        if str not in column.kinds or len(self._codes) == known:
-            return True
-        characters = sum(len(value) for value in self._codes if type(value) is str)
-        return characters <= _MOST_COUNTED_CHARACTERS
+        new_values = islice(self._codes, known, None)
+        self._characters += sum(len(value) for value in new_values if type(value) is str)
+        return self._characters <= _MOST_COUNTED_CHARACTERS
 
-    def by_value(self) -> list[tuple[Any, int]]:
-        return [(value, self.times[code]) for value, code in self._codes.items()]
+    def by_value(self) -> Counter[Any]:
+        return Counter({value: self.times[code] for value, code in self._codes.items()})
 
     def positions(self, code: int, start: int = 0) -> Iterator[int]:
         """Of the rows from `start` on that have this code."""
@@ -166,9 +161,7 @@ class Field:
             self.texts = None
             return
         distinct: dict[str, str] = {}  # Equal texts take their memory once.
-        of_rows: list[str | None] = [None] * column.rows
-        column.spread(list(map(distinct.setdefault, column.values, column.values)), over=of_rows)
-        texts += of_rows
+        texts += column.spread(list(map(distinct.setdefault, column.values, column.values)), null=None)
 
     def _steps(self, column: Column, kinds: set[type]) -> list[Step]:
         steps: list[Step] = []
@@ -176,7 +169,8 @@ class Field:
             objects = column if len(kinds) == 1 else [value for value in column if type(value) is dict]
             steps += islice(keys_of(objects), _MOST_KEYS + 1)
         if list in kinds:
-            longest = max(len(value) for value in column if type(value) is list)
+            arrays = column if len(kinds) == 1 else [value for value in column if type(value) is list]
+            longest = max(map(len, arrays))
             if longest > _LONGEST_TUPLE:
                 return self._drop_leaves()
             steps += range(longest)
@@ -193,14 +187,22 @@ class Field:
         """Each value as a query finds it, the commonest first."""
         if self.counts is None:
             return []
-        merged: Counter[Any] = Counter()
-        for value, times in self.counts.by_value():
-            if type(value) is str and self.type.converts_texts:
-                value = converted(value)
-            if type(value) is bool:
-                value = StandIn.TRUE if value else StandIn.FALSE
-            merged[value] += times
-        return [CountedValue(value, times) for value, times in merged.most_common()]
+        times_by_value = self.counts.by_value()
+        if self.type.converts_texts:
+            times_by_value = _with_texts_converted(times_by_value)
+        return list(map(CountedValue._make, times_by_value.most_common()))
+
+
+def _with_texts_converted(times_by_value: Counter[Any]) -> Counter[Any]:
+    """Different texts may become one value, as `1.0` and `1` do."""
+    merged: Counter[Any] = Counter()
+    for value, times in times_by_value.items():
+        if type(value) is str:
+            value = converted(value)
+        if type(value) is bool:
+            value = StandIn.TRUE if value else StandIn.FALSE
+        merged[value] += times
+    return merged
 
 
 class FieldTree:

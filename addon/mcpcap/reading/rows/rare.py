@@ -3,6 +3,7 @@
 A value is rare if at most one row in a hundred has it, in a field where nearly all rows have one of a few values.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -65,15 +66,15 @@ def _rare_values(fields: Iterable[Field], *, most_times: int, most_part: float) 
         counts = field.counts
         if counts is None:
             continue
-        codes = [code for code, times in counts.times.items() if times <= most_times]
-        common_values = len(counts.times) - len(codes)
-        if common_values > _FEW_VALUES:
+        rising = sorted(counts.times.values())
+        rare_values = bisect_right(rising, most_times)
+        if len(rising) - rare_values > _FEW_VALUES:
             continue
-        rare_rows = sum(counts.times[code] for code in codes)
-        if rare_rows > max(len(counts.rows) * most_part, _ALWAYS_FEW_ROWS):
+        if sum(rising[:rare_values]) > max(len(counts.rows) * most_part, _ALWAYS_FEW_ROWS):
             continue
-        for code in codes:
-            yield _RareValue(field, counts, code)
+        for code, times in counts.times.items():
+            if times <= most_times:
+                yield _RareValue(field, counts, code)
 
 
 class RareCandidates[T]:

@@ -1,6 +1,6 @@
 """A column without its nulls. Most nested fields are in few rows, and so cost only as much as those."""
 
-from collections.abc import MutableSequence, Sequence
+from collections.abc import Sequence
 from itertools import compress, repeat
 from operator import is_not
 from types import NoneType
@@ -39,7 +39,11 @@ class SparseColumn(NamedTuple):
     def has_nulls(self) -> bool:
         return len(self.values) < self.rows
 
-    def spread(self, items: Sequence[Any], over: MutableSequence[Any]) -> None:
-        """Puts one item for each value in that value's row."""
+    def spread(self, items: Sequence[Any], *, null: Any) -> Sequence[Any]:
+        """Given an item for each value, gives one for each row."""
+        if not self.has_nulls:
+            return items
+        of_rows = [null] * self.rows
         for place, item in zip(self.places, items, strict=True):
-            over[place] = item
+            of_rows[place] = item
+        return of_rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import accumulate, repeat
 
 from mcpcap.common.limits import count_newlines
 from mcpcap.reading.notations.notation import Notation, RowStretch
@@ -54,16 +55,17 @@ class Tally:
         self._fields.add(batch)
         self._rare.add(first, partial(self._fetch, stretch, first))
         if self._fields.rows <= MOST_NAMED:
-            self._keep_for_index(stretch, batch, first)
-        self._line_ends += count_newlines(stretch.written)
+            self._keep_for_index(stretch, batch)
+        if self._notation.has_lines:
+            self._line_ends += count_newlines(stretch.written)
         self.is_full = self.work >= COVERED_BYTES
 
-    def _keep_for_index(self, stretch: RowStretch, batch: RowBatch, first: int) -> None:
+    def _keep_for_index(self, stretch: RowStretch, batch: RowBatch) -> None:
         if batch.keys:
             self._keys += batch.keys
         if self._notation.has_lines:
-            rows = self._fetch(stretch, first, range(first, self._fields.rows))
-            self._lines += [row.line for _, row in rows]
+            rows = self._notation.split(stretch.written)
+            self._lines += self._lines_of(rows, places=range(len(rows)))
 
     def is_totals(self, last_row: RowStretch, rows_before: int) -> bool:
         """Whether the last row of a table holds the sums of the others. Raises Withdrawn if that can't be told."""
@@ -140,16 +142,13 @@ class Tally:
     def _fetch(self, stretch: RowStretch, first: int, positions: Iterable[int]) -> Iterator[tuple[int, RareRow]]:
         """The rows at these positions, which rise. `first` is that of the stretch."""
         rows = self._notation.split(stretch.written)
-        line_ends = self._line_ends
-        counted_to = 0
-        for position in positions:
-            place = position - first
-            if place >= len(rows):
-                return  # A JSON item that is nested very deeply ends the split.
-            bare = rows[place].lstrip(b"\r\n")
-            line = 0
-            if self._notation.has_lines:
-                line_ends += b"".join(rows[counted_to : place + 1]).count(b"\n")
-                counted_to = place + 1
-                line = line_ends - bare.count(b"\n")
-            yield position, RareRow(position, line, bare)
+        # A JSON item that is nested very deeply ends the split.
+        places = [position - first for position in positions if position - first < len(rows)]
+        lines = self._lines_of(rows, places) if self._notation.has_lines else [0] * len(places)
+        for place, line in zip(places, lines, strict=True):
+            yield first + place, RareRow(first + place, line, rows[place].lstrip(b"\r\n"))
+
+    def _lines_of(self, rows: list[bytes], places: Iterable[int]) -> list[int]:
+        """How many line ends come before each of these rows of a stretch. Blank lines at its start count too."""
+        through_row = list(accumulate(map(bytes.count, rows, repeat(b"\n"))))
+        return [self._line_ends + through_row[place] - rows[place].lstrip(b"\r\n").count(b"\n") for place in places]
