@@ -34,6 +34,9 @@ class Place(NamedTuple):
 
 # The escapes that could be taken for the end of a string, or for the start of such an escape.
 _QUOTING_ESCAPES = re.compile(rb'\\[\\"]')
+# The pattern takes time for each match, and `replace` for each byte. That is quicker from one escape in so many bytes.
+_DENSE_ESCAPES = 16
+_SAMPLE = 1024
 _ALL_BUT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},"'))
 # A bracket or a comma becomes a *step*: its change of depth, plus one.
 _TO_STEPS = bytes.maketrans(b"[{,]}", b"\2\2\1\0\0")
@@ -52,7 +55,7 @@ def advance(place: Place, span: bytes, outer_depth: int = 0) -> Place:
         span = span[1:]
     ends_in_escape = False
     if b"\\" in span:
-        span = _QUOTING_ESCAPES.sub(b"", span)
+        span = _without_quoting_escapes(span)
         ends_in_escape = span.endswith(b"\\")
 
     # Two adjacent quotes can go, since that moves nothing into a string or out of one. Few are left to split at.
@@ -72,6 +75,13 @@ def advance(place: Place, span: bytes, outer_depth: int = 0) -> Place:
     commas = levels.count(_OWN_LEVEL, 0, -1) - levels.count(_OPENS_ITEM)
     depth = -1 if end >= 0 else levels[-1] - _OWN_LEVEL
     return Place(depth, place.commas + commas, in_string, ends_in_escape)
+
+
+def _without_quoting_escapes(span: bytes) -> bytes:
+    """They are dense where the strings hold JSON again."""
+    if span.count(b"\\", 0, _SAMPLE) * _DENSE_ESCAPES > _SAMPLE:
+        return span.replace(b"\\\\", b"").replace(b'\\"', b"")
+    return _QUOTING_ESCAPES.sub(b"", span)
 
 
 def _running_levels(start: int, steps: bytes) -> bytes:
