@@ -23,7 +23,7 @@ class RowStretch(NamedTuple):
     batch: RowBatch | None = None
     """Where finding the rows took parsing them."""
     is_plain: bool = False
-    """Whether finding them showed each to be one line with nothing special in it, which parsing needn't check again."""
+    """Whether finding them showed nothing special in or between them, which parsing needn't check again."""
 
 
 NO_ROWS = RowStretch(b"", 0)

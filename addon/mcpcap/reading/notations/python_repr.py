@@ -7,6 +7,7 @@ import datetime
 import json
 import re
 from itertools import chain
+from json.encoder import encode_basestring_ascii
 
 from mcpcap.reading.notations.json_items import parse_json
 from mcpcap.reading.notations.notation import MAX_PROSE, FoundRows, Notation, RowStretch
@@ -43,6 +44,7 @@ _PLAIN = rf"""(?:[^'"A-Za-z_<-]++|{_STRING}|None|True|False|-(?!i)|(?<=\d)e)*+""
 # The last group is whatever is left after a character that no value starts with.
 _PLAIN_THEN_OBJECT = re.compile(f"({_PLAIN})(?:({_OBJECT})|(.*))", re.DOTALL)
 _NUMBER_AS_KEY = re.compile(r"(?<=[{ ])(-?[\d.]++):")
+_COLON_AFTER_NUMBER = re.compile(r":(?<=[\d.]:)")
 _SET = re.compile(r"\{([^:{}]++)\}")
 _WORDS = {"None": "null", "True": "true", "False": "false", "(": "[", ")": "]", ",]": "]"}
 
@@ -114,25 +116,30 @@ def _as_json(text: str) -> str:
 
 def _plain_as_json(text: str) -> str:
     """What is left between the strings differs from JSON only in a few words."""
+    if "\\" not in text and '"' not in text:
+        # Every string is then in single quotes, and these needn't be told from others. It is five times as fast.
+        pieces = text.split("'")
+        pieces[::2] = _between_strings_as_json(pieces[::2])
+        return '"'.join(pieces)
     pieces = _STRINGS.split(text)
-    between = "\0".join(pieces[::2])
-    between = _NUMBER_AS_KEY.sub(r'"\1":', between)
-    between = _SET.sub(r"[\1]", between)
-    for word, in_json in _WORDS.items():
-        between = between.replace(word, in_json)
-    pieces[::2] = between.split("\0")
-    pieces[1::2] = _strings_as_json(pieces[1::2])
+    pieces[::2] = _between_strings_as_json(pieces[::2])
+    pieces[1::2] = [encode_basestring_ascii(_unquoted(string)) for string in pieces[1::2]]
     return "".join(pieces)
 
 
-def _strings_as_json(strings: list[str]) -> list[str]:
-    joined = "\0".join(strings)
-    if strings and "\\" not in joined and '"' not in joined:
-        return joined.replace("'", '"').split("\0")
-    return [json.dumps(_unquoted(string)) for string in strings]
+def _between_strings_as_json(pieces: list[str]) -> list[str]:
+    between = "\0".join(pieces)
+    if _COLON_AFTER_NUMBER.search(between):
+        between = _NUMBER_AS_KEY.sub(r'"\1":', between)
+    between = _SET.sub(r"[\1]", between)
+    for word, in_json in _WORDS.items():
+        between = between.replace(word, in_json)
+    return between.split("\0")
 
 
 def _unquoted(string: str) -> str:
+    if "\\" not in string:
+        return string[1:-1]
     if not _ESCAPES_OF_REPR.fullmatch(string):
         raise Withdrawn("a row is not well formed")
     try:

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from mcpcap.jsonscan.skeleton import MAX_DEPTH
-from mcpcap.reading.notations.notation import FoundRows, Notation, RowStretch
+from mcpcap.reading.notations.notation import NO_ROWS, FoundRows, Notation, RowStretch
 from mcpcap.reading.rows.batch import RowBatch, ValueBatch
 from mcpcap.reading.withdrawn import Withdrawn
 
@@ -117,10 +117,14 @@ class XmlElements(Notation):
         self._parent_tags = re.compile(rb"<(/?)%s[\s>]" % re.escape(parent))
 
     def take(self, data: bytes, is_last: bool) -> RowStretch:
-        ends = [end for _, end in self._rows_in(data)]
-        if ends and not is_last and not data[ends[-1] :].strip():
-            ends.pop()  # Its line may not have ended yet.
-        return RowStretch(data[: max(ends, default=0)], len(ends))
+        spans = list(self._rows_in(data))
+        if spans and not is_last and not data[spans[-1][1] :].strip():
+            spans.pop()  # Its line may not have ended yet.
+        if not spans:
+            return NO_ROWS
+        starts, ends = zip(*spans, strict=True)
+        between_rows = b"".join(data[end:start] for end, start in zip((0, *ends), starts, strict=False))
+        return RowStretch(data[: ends[-1]], len(spans), is_plain=not between_rows.strip())
 
     def split(self, written: bytes) -> list[bytes]:
         return [written[start:end] for start, end in pairwise([0, *(end for _, end in self._rows_in(written))])]
@@ -132,7 +136,9 @@ class XmlElements(Notation):
         parser.StartElementHandler = builder.start
         parser.EndElementHandler = builder.end
         parser.CharacterDataHandler = builder.data
-        rows = b"".join(stretch.written[start:end] for start, end in self._rows_in(stretch.written))
+        rows = stretch.written
+        if not stretch.is_plain:
+            rows = b"".join(rows[start:end] for start, end in self._rows_in(rows))
         try:
             parser.Parse(b"<_>%s</_>" % rows, True)
         except expat.ExpatError as error:
