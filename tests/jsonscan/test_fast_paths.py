@@ -79,6 +79,16 @@ def test_the_skeleton_finds_the_place_that_a_step_for_each_byte_finds(values, ch
     assert place.closed and place.commas == len(values) - 1
 
 
+@QUICKLY
+@given(LISTS, st.randoms(use_true_random=False))
+def test_so_it_does_where_escapes_are_dense(values, chance):
+    in_strings = json.dumps([json.dumps(["", "\\", value]) for value in values * 30]).encode()[1:]
+    cut = chance.randrange(len(in_strings) - 1)
+    place = advance(Place(), in_strings[:cut])
+    assert place == plain_advance(in_strings[:cut])
+    assert advance(place, in_strings[cut:-1]) == plain_advance(in_strings[:-1])
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_skipping_stops_at_the_start_of_an_item_and_knows_its_index(seed):
     chance = random.Random(seed)

@@ -1,6 +1,8 @@
 import asyncio
+import itertools
 from types import SimpleNamespace
 
+from mcpcap.proxy import pace
 from mcpcap.proxy.pace import FIRST_READ, LARGEST_ENCODED_READ, LARGEST_READ, PacedRead
 
 DATA = bytes(range(256)) * 8192
@@ -41,3 +43,24 @@ def test_nothing_is_lost_when_scanning_ends():
 def test_reads_do_not_grow_while_they_are_only_queued():
     waiting = SimpleNamespace(is_encoded=False, has_begun=False)
     assert set(reads(lambda _: waiting)) == {FIRST_READ}
+
+
+def test_after_a_long_turn_another_flow_gets_many_rounds(monkeypatch):
+    # By this clock, everything takes a second.
+    monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    scanned = SimpleNamespace(is_encoded=False, has_begun=True)
+
+    async def pass_a_message():
+        for _ in range(8):
+            await asyncio.sleep(0)
+
+    async def is_passed_between_two_reads():
+        reader = asyncio.StreamReader()
+        reader.feed_data(DATA)
+        read = PacedRead(lambda: scanned, reader.read)
+        await read(65535)
+        other = asyncio.create_task(pass_a_message())
+        await read(65535)
+        return other.done()
+
+    assert asyncio.run(is_passed_between_two_reads())

@@ -19,7 +19,7 @@ from mcpcap.jsonscan.unescape import LONGEST_ESCAPE, decode, whole_escapes
 type Write = Callable[[bytes], object]
 
 # Large enough to make Python's cost per block small, and small enough to stay in the processor's cache.
-BLOCK = 256 * 1024
+BLOCK = 128 * 1024
 # Long values are read in spans that grow from this, so that a short one doesn't pay for a whole block.
 FIRST_SPAN = 4096
 MAX_NUMBER = 64 * 1024

@@ -14,6 +14,10 @@ from mcpcap.proxy.internals import Read
 
 # About how long one read may keep the event loop.
 TURN_SECONDS = 0.003
+# The core works on a whole block, however it was read, and a block of rows takes longer than this.
+LONG_TURN_SECONDS = 0.008
+# mitmproxy takes up to this many rounds of the loop to pass a small message on.
+ROUNDS_FOR_A_MESSAGE = 12
 SMALLEST_READ = 512
 # Nothing is known of a response at its first read, which may expand a thousandfold.
 FIRST_READ = 8 * 1024
@@ -48,8 +52,11 @@ class PacedRead:
     async def __call__(self, _: int) -> bytes:
         # mitmproxy reads again as soon as it has dealt with the last piece.
         if self._handed_over_at is not None:
-            self._resize(seconds_spent=time.perf_counter() - self._handed_over_at)
+            seconds_spent = time.perf_counter() - self._handed_over_at
             self._handed_over_at = None
+            self._resize(seconds_spent)
+            if seconds_spent > LONG_TURN_SECONDS:
+                await _let_others_catch_up()
         data = await self._next_data()
         previous = self._response
         response = self._response = self._scanned()
@@ -74,3 +81,9 @@ class PacedRead:
         await asyncio.sleep(0)
         data, self._unread = self._unread, b""
         return data
+
+
+async def _let_others_catch_up() -> None:
+    """Otherwise each round of another flow's message would wait for one more long turn of ours."""
+    for _ in range(ROUNDS_FOR_A_MESSAGE):
+        await asyncio.sleep(0)

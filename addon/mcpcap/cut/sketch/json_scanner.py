@@ -222,7 +222,9 @@ class _CollectionScanner(Gatherer[Sketch]):
             self._survey.start()
 
     def small_items(self, written: list[bytes], compact: list[bytes]) -> list[Sketch]:
-        return list(compact)
+        # Tiny items take ten times their size as objects, but few of them differ.
+        distinct: dict[bytes, bytes] = {}
+        return list(map(distinct.setdefault, compact, compact))
 
     async def large_item(self, source: Source) -> Sketch:
         if self.scan.is_over_cap:
