@@ -142,10 +142,19 @@ def recipes(shelf, cells):
         (["1,200.50", "3,25"], []),
         (["$1,200", "($300)"], []),
         (["1,200.50", "300-"], []),
+        ([*["5"] * 300, "1,000.50"], [2500.5]),
+        (["7.50", "\u22122.25"], []),
+        (["7.50", "(2.25)"], []),
+        (["7.50", "\uff12.25"], []),
     ],
 )
 def test_a_suggested_cast_is_right_for_every_cell(shelf, cells, sums):
     assert recipes(shelf, cells) == pytest.approx(sums)
+
+
+def test_a_cast_is_refused_for_one_late_cell_that_it_would_misread(shelf):
+    handle = shelf.keep(json.dumps([{"cost": f"{n:,}"} for n in range(1001)]))
+    assert "such as '1,000'" in shelf.error(handle, sql="SELECT sum(CAST(cost AS REAL)) FROM rows")
 
 
 def test_an_unknown_table_leads_to_the_other_lists(shelf, handle):

@@ -148,8 +148,9 @@ def test_a_last_row_that_breaks_off_is_left_out_and_said_to_be(shelf, text):
         ("item,kg\n" + "a,2\n" * 20_000 + "Total,40000\nAverage,2\n", "a line of totals"),
         ("item,kg\n" + ("a,2\n" * 500 + "Subtotal,1000\n") * 9, "a line of totals"),
         ("item,kg\nTOTAL,40000\n" + "a,2\n" * 20_000, "a line of totals"),
+        ("item,kg\r" + "a,2\r" * 20_000, "a bare CR"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_rows_that_can_be_read_in_two_ways_are_refused(shelf, text, cause):
     error = shelf.error(shelf.keep(text), sql=COUNT)

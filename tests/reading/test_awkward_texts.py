@@ -43,6 +43,10 @@ def test_a_line_of_units_is_not_counted_as_a_row(first, count):
     assert (len(read(table)) if any(readings(table.encode())) else None) == count
 
 
+def test_a_line_of_spaces_is_blank():
+    assert len(read(f"id,label\n1,box\n   \n{CRATES}  \r\n{CRATES}")) == 18_001
+
+
 def test_the_types_in_a_box_are_no_row():
     rows = "".join(f"│ {n:5} │ crate   │\n" for n in range(3000))
     head = "┌───────┬─────────┐\n│  id   │  label  │\n│ int64 │ varchar │\n├───────┼─────────┤\n"

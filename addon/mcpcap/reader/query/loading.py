@@ -18,6 +18,7 @@ from mcpcap.reader.query import tables
 from mcpcap.reader.query.find_rows import names_beside, row_sources, text_after
 from mcpcap.reader.query.row_source import RowSource
 from mcpcap.reading.json_document import FEW_ITEMS
+from mcpcap.reading.notations.notation import OPENING
 from mcpcap.reading.withdrawn import Withdrawn
 from mcpcap.store.cache import cached
 
@@ -103,7 +104,7 @@ class TableLoader:
                 columns=writer.selection(), leaves=writer.leaves, path=source.path, remarks=remarks, warning=warning
             )
         where = f"at {printable(path)}" if path else "in this original"
-        cause_words = causes[0] if causes else "It is no JSON list, table or other list that mcpcap can read."
+        cause_words = causes[0] if causes else _why_no_reading(part.view.read(0, OPENING))
         raise NoRows(
             f"There are no rows {where}. {cause_words} The table lines has the columns line, text: "
             "take fields from those with regexp_extract(text, pattern, group)."
@@ -139,3 +140,9 @@ class TableLoader:
         for part in (self.select_part(original, "", False), *parts):
             budget.heed_tags(part.view)
         return budget.warning
+
+
+def _why_no_reading(opening: bytes) -> str:
+    if b"\r" in opening and b"\n" not in opening:
+        return "Its lines end with a bare CR, and only LF ends a row."
+    return "It is no JSON list, table or other list that mcpcap can read."

@@ -122,6 +122,14 @@ class NumberCheck:
     def _has(self, values: _Values, condition: str) -> bool:
         return self._sandbox.run(f"SELECT 1 FROM ({values.query}) WHERE v {condition} LIMIT 1").fetchone() is not None
 
+    def _every_text(self, values: _Values) -> Iterator[str]:
+        rows = self._sandbox.run(f"SELECT v FROM ({values.query}) WHERE typeof(v) = 'text'")
+        return (text for (text,) in rows)
+
+    def _misread_by_cast(self, values: _Values) -> str | None:
+        """The first such text. A sample won't do: in a sorted column, `1,000` comes after a thousand plain numbers."""
+        return next(filter(MISREAD_BY_CAST.match, self._every_text(values)), None)
+
     def _check_use(self, use: Use, values: _Values) -> None:
         operand, other = use.operand, use.other
         if other is not None and other.kind is OperandKind.TEXT:
@@ -137,8 +145,7 @@ class NumberCheck:
                 is_column = use.operand.kind is OperandKind.COLUMN
                 return is_column or not all(map(NUMERAL.fullmatch, values.texts))
             case UseKind.CAST:
-                is_misread = any(map(MISREAD_BY_CAST.match, values.texts))
-                return values.is_like_numbers and is_misread
+                return values.is_like_numbers and self._misread_by_cast(values) is not None
             case UseKind.EQUAL_TO | UseKind.UNEQUAL_TO:
                 is_against_boolean = other is not None and other.kind is OperandKind.BOOLEAN
                 return values.is_like_numbers or is_against_boolean
@@ -180,9 +187,8 @@ class NumberCheck:
 
     def _text_is_no_number(self, operand: Operand, values: _Values) -> str:
         name = _name(operand)
-        example = oddest(values.texts)
-        rows = self._sandbox.run(f"SELECT DISTINCT v FROM ({values.query}) WHERE typeof(v) = 'text'")
-        way = how_to_cast(name, example, every_text=(text for (text,) in rows))
+        example = self._misread_by_cast(values) or oddest(values.texts)
+        way = how_to_cast(name, example, self._every_text(values))
         return (
             f"{name} holds text, such as {_quoted(example)}, which doesn't compare, add or sort as a number. "
             f"To use it as one, {way}. Mind any units. "

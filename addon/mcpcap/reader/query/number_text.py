@@ -9,8 +9,14 @@ LIKE_NUMBER = re.compile(
     r"\s*[-+(<>~]?[$€£¥]?\s?-?\d[\d,.' _\u00a0]*(?:e[-+]?\d+)?\s?(?:[%€)]|[^\W\d_]{1,7}(?:/\w+)?)?\s*"
 )
 NUMERAL = re.compile(r"\s*-?\d+(?:\.\d+)?\s*")
-# CAST stops at a currency sign, and at a separator of thousands or a decimal comma.
-MISREAD_BY_CAST = re.compile(r"\s*-?(?:[$€£¥]\s?-?\d|\d{1,3}[,' \u00a0]\d{3}\b|\d+,\d)")
+_MISREADINGS = {
+    "currency sign": r"-?[$€£¥]\s?-?\d",
+    "separator of thousands": r"-?\d{1,3}[,' \u00a0]\d{3}\b",
+    "decimal comma": r"-?\d+,\d",
+    "minus that CAST doesn't know": r"\u2212\d|\([$€£¥]?[\d.,]+\)|[\d.,]+-\s*\Z",
+    "digits of another script": r"-?(?![0-9])\d",
+}
+MISREAD_BY_CAST = re.compile(rf"\s*(?:{'|'.join(_MISREADINGS.values())})")
 _POINT_FOR_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}(?:\.\d{3})+(?![\d.])")
 _LIKE_VERSION = re.compile(r"\d+\.\d+\.\d")
 _DIGIT = re.compile(r"\d")
@@ -29,7 +35,7 @@ class _Convention(NamedTuple):
         number = rf"(?:{grouped}|\d+)(?:[{self.decimal}]\d+)?"
         signs = rf"-?(?:[{_CURRENCIES}] ?)?|[{_CURRENCIES}] ?-"
         # A minus or a bracket after the number may make it negative, which CAST would miss.
-        return re.fullmatch(rf" *(?:{signs}){number}[^-)\d.,]*", text) is not None
+        return re.fullmatch(rf" *(?:{signs}){number}[^-)\d.,]*", text, re.ASCII) is not None
 
     def cast(self, name: str, marks: set[str]) -> str:
         """`marks` has each character that stands before the last digit of any value."""
@@ -50,10 +56,9 @@ def oddest(texts: list[str]) -> str:
     """The text that best shows why its column holds no numbers."""
 
     def oddness(text: str) -> tuple[bool, ...]:
-        is_misread = MISREAD_BY_CAST.match(text) is not None
         is_no_numeral = NUMERAL.fullmatch(text) is None
         is_padded = text.startswith("0") or ("." in text and text.endswith("0"))
-        return is_misread, is_no_numeral, is_padded
+        return is_no_numeral, is_padded
 
     return max(texts, key=oddness)
 

@@ -37,7 +37,7 @@ class DelimitedSyntax:
         self.width = len(self.header_cells)
 
         # Filler is what may stand between two rows. A spreadsheet writes its empty rows as bare delimiters.
-        blank_line = rb"%s*+\r*+\n" % separator
+        blank_line = rb"%s*+ *+\r*+\n" % separator
         header_again = rb"(?:%s)?%s" % (codecs.BOM_UTF8, re.escape(header_line))
         self._filler = re.compile(rb"(?:%s|%s)*+" % (blank_line, header_again))
         self._blank_line = re.compile(rb"\n" + blank_line)
