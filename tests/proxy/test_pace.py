@@ -1,6 +1,7 @@
 import asyncio
-import itertools
 from types import SimpleNamespace
+
+import pytest
 
 from mcpcap.proxy import pace
 from mcpcap.proxy.pace import FIRST_READ, LARGEST_ENCODED_READ, LARGEST_READ, PacedRead
@@ -45,13 +46,15 @@ def test_reads_do_not_grow_while_they_are_only_queued():
     assert set(reads(lambda _: waiting)) == {FIRST_READ}
 
 
-def test_after_a_long_turn_another_flow_gets_many_rounds(monkeypatch):
-    # By this clock, everything takes a second.
-    monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+@pytest.mark.parametrize(("seconds_a_round", "is_done"), [(0, True), (0.5, False)], ids=["light", "heavy"])
+def test_after_a_long_turn_another_flow_gets_many_rounds_if_they_are_short(monkeypatch, seconds_a_round, is_done):
+    clock = SimpleNamespace(now=0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr(pace, "time", clock)
     scanned = SimpleNamespace(is_encoded=False, has_begun=True)
 
     async def pass_a_message():
         for _ in range(8):
+            clock.now += seconds_a_round
             await asyncio.sleep(0)
 
     async def is_passed_between_two_reads():
@@ -59,8 +62,9 @@ def test_after_a_long_turn_another_flow_gets_many_rounds(monkeypatch):
         reader.feed_data(DATA)
         read = PacedRead(lambda: scanned, reader.read)
         await read(65535)
+        clock.now += 1
         other = asyncio.create_task(pass_a_message())
         await read(65535)
         return other.done()
 
-    assert asyncio.run(is_passed_between_two_reads())
+    assert asyncio.run(is_passed_between_two_reads()) == is_done

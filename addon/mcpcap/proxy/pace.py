@@ -56,7 +56,7 @@ class PacedRead:
             self._handed_over_at = None
             self._resize(seconds_spent)
             if seconds_spent > LONG_TURN_SECONDS:
-                await _let_others_catch_up()
+                await _let_others_catch_up(seconds_spent)
         data = await self._next_data()
         previous = self._response
         response = self._response = self._scanned()
@@ -83,7 +83,13 @@ class PacedRead:
         return data
 
 
-async def _let_others_catch_up() -> None:
-    """Otherwise each round of another flow's message would wait for one more long turn of ours."""
+async def _let_others_catch_up(most_seconds: float) -> None:
+    """Otherwise each round of another flow's message would wait for one more long turn of ours.
+
+    The time is bounded too, so that this flow still gets its part of a busy loop.
+    """
+    deadline = time.perf_counter() + most_seconds
     for _ in range(ROUNDS_FOR_A_MESSAGE):
         await asyncio.sleep(0)
+        if time.perf_counter() > deadline:
+            return
