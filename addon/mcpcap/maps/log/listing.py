@@ -3,8 +3,8 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -59,11 +59,14 @@ def choose(
     budget = layout.for_map
     hits = _hits(layout, failures)
     most_kept = int(budget * _part_for_lines(failures, has_events=has_events))
+    hidden_beside = partial(
+        _Hidden, layout=layout, failures=failures, shapes=shapes, words_of=cache(_words), has_events=has_events
+    )
     found = passages.choose(hits, layout, budget - most_kept)
-    hidden = _Hidden(layout, found, failures, shapes, has_events=has_events)
+    hidden = hidden_beside(found)
     if hits:
         found = passages.choose(hits, layout, budget - hidden.most_needed(budget, most=most_kept))
-        hidden = _Hidden(layout, found, failures, shapes, has_events=has_events)
+        hidden = hidden_beside(found)
 
     left = budget - cost_of(found, []) - (len(LINES_LABEL) if found else 0)
     lines: dict[int, MapLine] = {}
@@ -126,8 +129,16 @@ class _Hidden:
     """The lines that could be listed beside some passages, since neither those nor the ends show their like."""
 
     def __init__(
-        self, layout: Layout, found: list[Passage], failures: Failures, shapes: Shapes, *, has_events: bool
+        self,
+        found: list[Passage],
+        *,
+        layout: Layout,
+        failures: Failures,
+        shapes: Shapes,
+        words_of: Callable[[Shape], frozenset[bytes]],
+        has_events: bool,
     ) -> None:
+        self._words_of = words_of
         self._failures = failures
         self._shapes = shapes
         self._has_events = has_events
@@ -214,11 +225,11 @@ class _Hidden:
         if not hidden:
             return _Ranked([], [])
 
-        seen = {word for shape in shown for word in _words(shape)}
+        seen = {word for shape in shown for word in self._words_of(shape)}
         news = []
         variants = defaultdict(list)
         for shape in sorted(hidden, key=lambda shape: (shape.strength, shape.count), reverse=True):
-            words = _words(shape)
+            words = self._words_of(shape)
             new = words - seen
             if len(new) >= _NEW_WORDS or any(map(_CODE.fullmatch, new)):
                 news.append(shape)

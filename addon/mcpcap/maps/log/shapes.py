@@ -123,7 +123,7 @@ class Example(NamedTuple):
     """Whether the line is longer than `text`."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Shape:
     key: bytes
     count: int

@@ -70,11 +70,12 @@ def _word_pattern() -> re.Pattern[bytes]:
 _WORD = _word_pattern()
 
 # Messages that need have no such word. The byte before the empty group is the place of the sign.
+# A path has no space or colon, and starts with ASCII, or else all of each line of Chinese would be tried as one.
 _MESSAGE = re.compile(
     rb"""\n(?: E(?=\ \ \ )()(?:.*+\nE(?=\ \ ))*+                 # pytest's explanation, which may have many lines
              | \ *+(?: -()->\ \S+:\d                           # the place of the message on the line above
                      | \xe2()\x97\x8f\  | \xc3()\x97\          # jest's dot and vitest's cross
-                     | [^\s:]*+:(?<=[a-z]:)\d++(?::\d++|):\ ()(?!note:)   # path:line: message
+                     | [!-9;-~][!-9;-\xff]*+:(?<=[a-z]:)\d++(?::\d++|):\ ()(?!note:)   # path:line: message
                      | \d++:\d++\ \ ++()warning ))""",
     re.VERBOSE,
 )
