@@ -95,3 +95,9 @@ def test_a_long_table_does_not_turn_a_documents_outline_off():
 def test_stamped_sentences_are_the_events_of_a_log(stamp):
     opening = Opening(f"{stamp} {SENTENCE}".encode() * 900)
     assert genre.has_events(opening) and kind_of(opening) is TextKind.LOG
+
+
+def test_a_module_that_opens_with_a_long_doctest_of_errors_is_code():
+    example = ">>> parse('{}')\nTraceback (most recent call last):\nSyntaxError: invalid syntax\n\n"
+    module = '"""What the parser refuses.\n\n' + "".join(map(example.format, range(2000))) + '"""\n'
+    assert kind_of(Opening(module.encode())) is TextKind.CODE

@@ -173,6 +173,8 @@ _TABLE_ROW = re.compile(rb"\n\|")
 
 
 def _code_markup_or_log(opening: Opening, logged: float) -> TextKind:
+    if opening.text.startswith(b'\n"""'):
+        return TextKind.CODE  # A module's docstring may quote any number of tracebacks.
     for size in _FIRST_LOOK, OPENING:
         unfenced = _FENCED.sub(b"\n```", opening.text[:size])
         markup_lines = len(_MARKUP.findall(unfenced))
