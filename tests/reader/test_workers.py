@@ -49,7 +49,8 @@ def wait_until(condition):
 
 def has_ended(process):
     with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
+        # Its main thread is a zombie first, and it can't be waited for until the others have gone.
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     return True
 
 

@@ -29,7 +29,7 @@ _MOST_HITS = 128
 _WIDE_HITS = 32
 _HITS_PER_SHAPE = 16
 # Ranking the hits takes a third as long as searching a window. Until then, each new one holds its whole window.
-_WINDOWS_PER_RANKING = 4
+_WINDOWS_PER_RANKING = 2
 # What a hit's score loses each time that its shape's lines double, or the shapes that begin as it does.
 _PER_COPIES = 0.3
 _PER_KIN = 0.08
