@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from json.encoder import encode_basestring
 
 from mcpcap.common.marker import LONGEST_NAME, Gap, items_mark, mark
 from mcpcap.common.printable import map_line, map_lines
@@ -61,8 +60,7 @@ def json_costs(digest: Digest | None, *, has_marker: bool) -> Costs:
         return len(quote(words.encode())) - len('""')
 
     def index_entries(index: Sequence[IndexEntry]) -> list[int]:
-        # The two quotes of a string are as long as the separator after an entry.
-        return [len(encode_basestring(entry).encode()) for entry in _entries(index, are_keys=not names)]
+        return [escaped_size(entry + "; ") for entry in _entries(index, are_keys=not names)]
 
     return Costs(
         gap=0 if has_marker else GAP_COST,
@@ -74,7 +72,7 @@ def json_costs(digest: Digest | None, *, has_marker: bool) -> Costs:
 
 
 def safe_names(index: Sequence[IndexEntry]) -> list[str]:
-    """Each as a part of a line of a map. They are made safe together, which is several times as fast."""
+    """Each as a part of a line of a map. They are made safe together, in one call."""
     if not index:
         return []
     names = [_shortened(entry.name).replace("\n", " ") for entry in index]

@@ -81,9 +81,10 @@ def _cut_as_log(text: Text, table: TableSketch, digest: Digest, budget: int, hea
 
 def _listed(index: Sequence[IndexEntry], table: TableSketch) -> list[bytes]:
     """A line for each entry."""
+    first_line = table.first_line
     lines = []
     for entry, name in zip(index, safe_names(index), strict=True):
-        place = table.first_line + entry.line if table.has_lines else f"row {entry.position}"
+        place = first_line + entry.line if table.has_lines else f"row {entry.position}"
         lines.append(f"{place}: {name}\n".encode())
     return lines
 

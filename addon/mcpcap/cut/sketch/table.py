@@ -18,8 +18,6 @@ _START_BYTES = 150
 class TableSketch(FirstLast[bytes]):
     before: bytes
     """Any prose, and the header."""
-    first_line: int
-    """The number of the line on which the rows start."""
     after: bytes
     digest: Digest | None
     row_starts: tuple[IndexEntry, ...]
@@ -27,6 +25,11 @@ class TableSketch(FirstLast[bytes]):
     breaks_off: bool
     has_lines: bool
     """Whether each row starts a line. Otherwise they are known by their positions."""
+
+    @property
+    def first_line(self) -> int:
+        """The number of the line on which the rows start."""
+        return self.before.count(b"\n") + 1
 
     def costs(self, items: Iterable[bytes], budget: int) -> list[int]:
         """A row is whole or left out."""
@@ -76,7 +79,6 @@ class TableScanner:
             tail=tail,
             count=summary.count,
             before=self._before,
-            first_line=self._before.count(b"\n") + 1,
             after=summary.after,
             digest=summary.digest,
             row_starts=tuple(self._row_starts) if summary.count <= _SHORT_TABLE else (),

@@ -28,8 +28,6 @@ _BYTES_PER_EXAMPLE = 16
 _MOST_HITS = 128
 _WIDE_HITS = 32
 _HITS_PER_SHAPE = 16
-# Ranking the hits takes a third as long as searching a window. Until then, each new one holds its whole window.
-_WINDOWS_PER_RANKING = 2
 # What a hit's score loses each time that its shape's lines double, or the shapes that begin as it does.
 _PER_COPIES = 0.3
 _PER_KIN = 0.08
@@ -101,7 +99,6 @@ class Failures:
         self._examples = 0
         self._strongest = 0.0
         self._size = 0
-        self._unranked_windows = 0
 
     @property
     def hits(self) -> list[LogHit]:
@@ -144,8 +141,6 @@ class Failures:
             shape.count += sign.copies
             shape.last = window.offset + sign.at
         if found:
-            self._unranked_windows += 1
-        if self._unranked_windows == _WINDOWS_PER_RANKING:
             self._keep_best_hits()
 
     def trim(self, room: int) -> None:
@@ -262,7 +257,6 @@ class Failures:
         return _PER_KIN * log2(max(1, self._kin[shape.beginning[:_FORM]] * self._kin[shape.beginning]))
 
     def _keep_best_hits(self) -> None:
-        self._unranked_windows = 0
         for hit in self._hits:
             assert hit.shape is not None
             distance = min(max(self._size - hit.at, _NEAR), _FAR)

@@ -29,13 +29,13 @@ class _Convention(NamedTuple):
     thousands: str
     decimal: str
 
-    def fits(self, text: str) -> bool:
-        """Whether the text is one number written in this way, with any currency before it and any unit after it."""
+    def pattern(self) -> re.Pattern[str]:
+        """For one number written in this way, with any currency before it and any unit after it."""
         grouped = rf"[1-9]\d{{0,2}}(?:[{self.thousands}{_SPACERS}]\d{{3}})+"
         number = rf"(?:{grouped}|\d+)(?:[{self.decimal}]\d+)?"
         signs = rf"-?(?:[{_CURRENCIES}] ?)?|[{_CURRENCIES}] ?-"
         # A minus or a bracket after the number may make it negative, which CAST would miss.
-        return re.fullmatch(rf" *(?:{signs}){number}[^-)\d.,]*", text, re.ASCII) is not None
+        return re.compile(rf" *(?:{signs}){number}[^-)\d.,]*", re.ASCII)
 
     def cast(self, name: str, marks: set[str]) -> str:
         """`marks` has each character that stands before the last digit of any value."""
@@ -74,13 +74,14 @@ def how_to_cast(name: str, example: str, every_text: Iterable[str]) -> str:
 
 def _how_to_drop_separators(name: str, every_text: Iterable[str]) -> str:
     conventions = [_POINT_IS_DECIMAL, _COMMA_IS_DECIMAL]
+    patterns = {convention: convention.pattern() for convention in conventions}
     marks: set[str] = set()
     wordy = ""
     for text in every_text:
         if not _DIGIT.search(text):
             wordy = ", which gives 0 for a text with no number"
             continue
-        conventions = [convention for convention in conventions if convention.fits(text)]
+        conventions = [convention for convention in conventions if patterns[convention].fullmatch(text)]
         if not conventions:
             return (
                 "first bring all its values to the form -1234.5, with CASE and replace(), and CAST that AS REAL. "

@@ -74,7 +74,7 @@ class AlignedTable(PaddedTable):
         self._width = columns[-1].name.end
         # A line that ends in the first column is a remark, such as `Done`. And a row has a byte for each of its cells.
         self._shortest_row = max(columns[1].start, len(columns))
-        self._in_place = re.compile("".join(column.pattern() for column in columns), re.DOTALL)
+        self._in_place = re.compile("".join(column.pattern() for column in columns))
 
         rows = [cells for line in sample if (cells := self._cells_in_place(line))]
         self._numbers_at = header.places_of_numbers(rows)

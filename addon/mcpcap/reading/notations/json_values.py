@@ -1,5 +1,6 @@
 """JSON values back to back: rows, as JSON Lines and `jq '.[]'` give them, or the pages of one list."""
 
+import io
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -101,7 +102,7 @@ class JsonValues(Notation):
 
     def split(self, written: bytes) -> list[bytes]:
         if not self._has_pages and _object_lines(written).written == written:
-            return [line + b"\n" for line in written.split(b"\n")[:-1]]
+            return io.BytesIO(written).readlines()
         text = written.decode(errors="surrogateescape")
         ends = [0]
         for value, start, end in self._each_value(text):

@@ -117,7 +117,7 @@ def _as_json(text: str) -> str:
 def _plain_as_json(text: str) -> str:
     """What is left between the strings differs from JSON only in a few words."""
     if "\\" not in text and '"' not in text:
-        # Every string is then in single quotes, and these needn't be told from others. It is five times as fast.
+        # Every string is then in single quotes, so a plain split finds them.
         pieces = text.split("'")
         pieces[::2] = _between_strings_as_json(pieces[::2])
         return '"'.join(pieces)
